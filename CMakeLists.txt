@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.25)
+project(harker VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HARKER_BUILD_TESTS "Build the tests" ON)
+option(HARKER_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${HARKER_WARNINGS_AS_ERRORS})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(gemmi 0.7.5 CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(BZip2 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
+find_package(HDF5 REQUIRED COMPONENTS C)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+add_library(harker_core STATIC ${library_sources})
+target_include_directories(harker_core PUBLIC src)
+target_compile_options(harker_core PUBLIC -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno)
+# Highway dispatches between the baseline, AVX2 and AVX-512; its other x86 variants only lengthen the build.
+target_compile_definitions(harker_core PUBLIC
+  HARKER_VERSION="${PROJECT_VERSION}"
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+target_link_libraries(harker_core PUBLIC
+  gemmi::gemmi_cpp Eigen3::Eigen hwy::hwy TBB::tbb fmt::fmt nlohmann_json::nlohmann_json
+  ZLIB::ZLIB BZip2::BZip2 PkgConfig::fftw PkgConfig::lz4 hdf5::hdf5)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(harker ${cli_sources})
+target_link_libraries(harker PRIVATE harker_core CLI11::CLI11)
+install(TARGETS harker)
+
+if(HARKER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Every target creates the conda-forge environment first if it is missing (see tools/with-env).
+ENV := tools/with-env
+CMAKE_OPTIONS ?=
+
+.PHONY: build configure test demo lint format bench clean
+
+build: configure
+	$(ENV) cmake --build build --target harker
+
+configure:
+	$(ENV) cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_OPTIONS)
+
+test: configure
+	$(ENV) cmake --build build
+	$(ENV) ctest --test-dir build --output-on-failure
+
+demo: build
+	examples/demo build/bin/harker build/demo
+
+lint: configure
+	$(ENV) python tools/lint.py
+
+format:
+	find src tests -name '*.[ch]pp' | xargs $(ENV) clang-format -i
+	$(ENV) ruff format --quiet tools bench
+
+bench: build
+	$(ENV) python bench/side_by_side.py
+
+clean:
+	rm -rf build

@@ -1,0 +1,29 @@
+# Everything that building and checking Harker needs. `make` creates this environment by itself.
+name: harker
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=14
+  - gcc=14
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - pkg-config
+  - gemmi=0.7.5
+  - hdf5=1.14
+  - lz4-c=1.10
+  - zlib=1.3
+  - bzip2=1.0
+  - libhwy=1.4
+  - tbb-devel=2023
+  - eigen=5.0
+  - fftw=3.3
+  - cli11=2
+  - fmt=12
+  - nlohmann_json=3.12
+  - gtest=1.18
+  - clang-tools=22
+  - python=3.13
+  - ruff
+  - mypy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+namespace harker {
+
+/// The largest file, after decompression, that is read into memory.
+inline constexpr std::size_t max_file_bytes = std::size_t{4} << 30;
+
+/// A file's content, with gzip or bzip2 undone. Throws InputError if it is missing, empty or damaged.
+std::string read_file(const std::filesystem::path& path);
+
+/// Like read_file, but at most the first `count` bytes.
+std::string read_file_start(const std::filesystem::path& path, std::size_t count);
+
+}  // namespace harker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gemmi {
+struct SpaceGroup;
+}
+
+namespace harker {
+
+struct ModelOption {
+  std::filesystem::path path;
+  std::optional<int> copies;
+};
+
+/// Frame numbers as in the files; both ends are included.
+struct FrameRange {
+  int first = 0;
+  int last = 0;
+};
+
+/// What the user asked for. docs/commands.md describes each option.
+struct Options {
+  std::vector<std::filesystem::path> inputs;
+  std::vector<ModelOption> models;
+  std::filesystem::path output;  ///< empty for a fresh harker-N
+  int threads = 0;
+  bool quiet = false;
+
+  // Starting values that replace the header's.
+  std::optional<std::array<double, 2>> beam_px;
+  std::optional<double> distance_mm;
+  std::optional<double> wavelength;
+
+  // Binding.
+  const gemmi::SpaceGroup* space_group = nullptr;
+  std::optional<double> resolution;
+  std::vector<FrameRange> frames;
+  std::vector<std::string> columns;
+  bool waters = true;
+};
+
+}  // namespace harker

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/atomic_file.hpp"
+
+namespace harker {
+
+/// The folder that receives one run's results. It never holds files of two runs side by side: earlier results
+/// move to previous/N/ when the first new file is ready.
+class OutputFolder {
+ public:
+  /// Creates and locks `path`, or a fresh harker-N if it is empty. Throws InputError if another run holds it.
+  explicit OutputFolder(const std::filesystem::path& path);
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  /// Removes the folder again if this run created it and wrote nothing.
+  ~OutputFolder();
+
+  /// Writes one of the result files, or replaces this run's earlier version of it.
+  void write(const std::string& name, const FileWriter& writer);
+  void write_text(const std::string& name, std::string_view text);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] bool has_results() const { return has_results_; }
+
+ private:
+  void set_aside_earlier_results() const;
+
+  std::filesystem::path path_;
+  int lock_ = -1;
+  bool created_ = false;
+  bool has_results_ = false;
+};
+
+}  // namespace harker

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "base/finding.hpp"
+#include "base/progress.hpp"
+#include "report/console.hpp"
+
+namespace harker {
+
+using Json = nlohmann::ordered_json;
+
+/// Everything that one run has to say. report.json, harker.log and the terminal are views of it.
+class Record {
+ public:
+  explicit Record(Console& console);
+
+  /// A top-level key of report.json.
+  Json& operator[](const std::string& key) { return json_[key]; }
+  [[nodiscard]] const Json& json() const { return json_; }
+  [[nodiscard]] const std::string& log() const { return log_; }
+
+  /// A line for the log and the terminal. Keep these few: one for each decision or result.
+  template <typename... Values>
+  void say(fmt::format_string<Values...> format, Values&&... values) {
+    const std::string line = fmt::format(format, std::forward<Values>(values)...);
+    detail("{}", line);
+    console_.print(line);
+  }
+
+  /// A line for the log alone.
+  template <typename... Values>
+  void detail(fmt::format_string<Values...> format, Values&&... values) {
+    log_ += fmt::format(format, std::forward<Values>(values)...) + '\n';
+  }
+
+  void add(const Finding& finding);
+  void add(const Findings& findings);
+
+  /// Sets the verdict and the total time. `failure` is empty if the run reached its end.
+  void finish(const std::string& failure);
+
+  /// While it lives, its stage's time runs and its progress bar shows.
+  class Stage {
+   public:
+    Stage(Record& record, std::string name);
+    Stage(const Stage&) = delete;
+    Stage& operator=(const Stage&) = delete;
+    ~Stage();
+    [[nodiscard]] Progress progress() const;
+
+   private:
+    Record& record_;
+    std::string name_;
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    double* seconds_;
+  };
+
+ private:
+  Console& console_;
+  Json json_;
+  std::string log_;
+  std::map<std::string, double> seconds_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace harker

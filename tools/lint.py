@@ -1,0 +1,66 @@
+"""Check C++ with clang-format and clang-tidy, and Python with ruff and mypy: lint.py [PATH...]
+
+Needs a configured build/. A source is given to clang-tidy only if it, a project header that it includes, the
+configuration or the environment has changed since it last passed.
+"""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PASSED = Path(os.environ.get("HARKER_CACHE", ROOT / "build")) / "clang-tidy-passed"
+SETTINGS = [ROOT / ".clang-tidy", ROOT / "environment.yml"]
+
+
+def with_project_headers(source: Path) -> set[Path]:
+    found, waiting = {source}, [source]
+    while waiting:
+        for name in re.findall(r'^#include "(.+)"', waiting.pop().read_text(), re.MULTILINE):
+            for header in (ROOT / "src" / name, ROOT / "tests" / name):
+                if header.exists() and header not in found:
+                    found.add(header)
+                    waiting.append(header)
+    return found
+
+
+def tidy(source: Path) -> bool:
+    content = b"".join(path.read_bytes() for path in [*SETTINGS, *sorted(with_project_headers(source))])
+    stamp = PASSED / hashlib.sha256(content).hexdigest()
+    if stamp.exists():
+        return True
+    result = subprocess.run(["clang-tidy", "--quiet", "-p", ROOT / "build", source], capture_output=True)
+    if result.returncode != 0:
+        print(result.stdout.decode() or result.stderr.decode(), flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def succeeds(*command: str | Path) -> bool:
+    return subprocess.run(command, cwd=ROOT).returncode == 0
+
+
+def main() -> int:
+    paths = [Path(name).resolve() for name in sys.argv[1:]] or [ROOT / "src", ROOT / "tests"]
+    files = sorted(file for path in paths for file in ([path] if path.is_file() else path.rglob("*.[ch]pp")))
+    scripts = sorted(script for folder in ("tools", "bench") for script in (ROOT / folder).glob("*.py"))
+    PASSED.mkdir(parents=True, exist_ok=True)
+    results = [
+        succeeds("clang-format", "--dry-run", "--Werror", *files),
+        succeeds("ruff", "check", "--quiet"),
+        succeeds("ruff", "format", "--check", "--quiet", *scripts),
+        succeeds("mypy", "--strict", *scripts),
+    ]
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        results += pool.map(tidy, [file for file in files if file.suffix == ".cpp"])
+    print("lint: clean" if all(results) else "lint: failed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
