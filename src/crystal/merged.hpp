@@ -49,4 +49,13 @@ struct Setting {
 /// sign and reflections their flags.
 MergedData in_setting(const MergedData& data, const Setting& setting);
 
+/// Moves every reflection to the asymmetric unit, sorts, and averages those that then share an index.
+void gather_in_asu(MergedData& data);
+
+/// The mean of two measurements, weighted by their sigmas where both have one. Either may be missing.
+Measurement weighted_mean(const Measurement& a, const Measurement& b);
+
+/// The smallest spacing of any reflection, in A.
+double resolution_of(const MergedData& data);
+
 }  // namespace harker

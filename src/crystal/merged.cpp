@@ -1,0 +1,97 @@
+#include "crystal/merged.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace harker {
+namespace {
+
+struct Row {
+  MergedReflection reflection;
+  bool was_minus = false;
+};
+
+void absorb(FriedelSet& kept, const FriedelSet& other) {
+  kept = {weighted_mean(kept.mean, other.mean), weighted_mean(kept.plus, other.plus),
+          weighted_mean(kept.minus, other.minus)};
+}
+
+/// Some files list Friedel mates as two rows of means.
+void file_mean_under_its_sign(FriedelSet& set, bool minus) {
+  if (!set.plus.present() && !set.minus.present()) (minus ? set.minus : set.plus) = set.mean;
+}
+
+MergedReflection combine(std::vector<Row>::iterator first, std::vector<Row>::iterator last) {
+  if (std::any_of(first, last, [&](const Row& row) { return row.was_minus != first->was_minus; })) {
+    for (auto row = first; row != last; ++row) {
+      file_mean_under_its_sign(row->reflection.intensity, row->was_minus);
+      file_mean_under_its_sign(row->reflection.amplitude, row->was_minus);
+    }
+  }
+  MergedReflection kept = first->reflection;
+  for (auto row = first + 1; row != last; ++row) {
+    absorb(kept.intensity, row->reflection.intensity);
+    absorb(kept.amplitude, row->reflection.amplitude);
+    if (kept.free_flag == no_flag) kept.free_flag = row->reflection.free_flag;
+  }
+  return kept;
+}
+
+}  // namespace
+
+Measurement weighted_mean(const Measurement& a, const Measurement& b) {
+  if (!a.present()) return b;
+  if (!b.present()) return a;
+  if (!(a.sigma > 0 && b.sigma > 0)) return {(a.value + b.value) / 2, NAN};
+  const double weight_a = 1 / square<double>(a.sigma), weight_b = 1 / square<double>(b.sigma);
+  return {static_cast<float>((weight_a * a.value + weight_b * b.value) / (weight_a + weight_b)),
+          static_cast<float>(1 / std::sqrt(weight_a + weight_b))};
+}
+
+void gather_in_asu(MergedData& data) {
+  const gemmi::GroupOps operations = data.group->operations();
+  const gemmi::ReciprocalAsu asu(data.group);
+  std::vector<Row> rows;
+  rows.reserve(data.reflections.size());
+  for (MergedReflection reflection : data.reflections) {
+    const auto [hkl, plus] = asu.to_asu_sign(reflection.hkl, operations);
+    reflection.hkl = hkl;
+    if (!plus) {
+      std::swap(reflection.intensity.plus, reflection.intensity.minus);
+      std::swap(reflection.amplitude.plus, reflection.amplitude.minus);
+    }
+    rows.push_back({reflection, !plus});
+  }
+  const auto index = [](const Row& row) -> const gemmi::Miller& { return row.reflection.hkl; };
+  if (!std::ranges::is_sorted(rows, {}, index)) std::ranges::stable_sort(rows, {}, index);
+  data.reflections.clear();
+  for (auto first = rows.begin(); first != rows.end();) {
+    const auto last =
+        std::find_if(first, rows.end(), [&](const Row& row) { return index(row) != index(*first); });
+    data.reflections.push_back(combine(first, last));
+    first = last;
+  }
+}
+
+MergedData in_setting(const MergedData& data, const Setting& setting) {
+  if (setting.reindex.det_rot() <= 0) throw std::logic_error("a reindexing must keep the hand of the axes");
+  MergedData result = data;
+  result.group = setting.group;
+  if (setting.reindex.rot != gemmi::Op::identity().rot)
+    result.cell = result.cell.changed_basis_backward(setting.reindex, false);
+  result.cell.set_cell_images_from_spacegroup(result.group);
+  for (MergedReflection& reflection : result.reflections)
+    reflection.hkl = setting.reindex.apply_to_hkl(reflection.hkl);
+  gather_in_asu(result);
+  return result;
+}
+
+double resolution_of(const MergedData& data) {
+  double largest = 0;
+  for (const MergedReflection& reflection : data.reflections)
+    largest = std::max(largest, data.cell.calculate_1_d2(reflection.hkl));
+  return 1 / std::sqrt(largest);
+}
+
+}  // namespace harker

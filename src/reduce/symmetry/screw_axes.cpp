@@ -1,0 +1,102 @@
+#include "reduce/symmetry/screw_axes.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "statistics/french_wilson.hpp"
+#include "statistics/wilson.hpp"
+
+namespace harker {
+namespace {
+
+constexpr double decisive = 9;  // log odds, about 10,000 to 1, at which a group is ruled out
+// Forbidden reflections are seldom exactly zero: double diffraction and neighbours leak a little into some,
+// and a few are outliers.
+constexpr double leak = 0.02;  // of the expected intensity
+constexpr double leaking_share = 0.2;
+constexpr double outlier_share = 0.01;
+constexpr double sigma_floor =
+    0.003;  // of the expected intensity, for files whose sigmas are tiny or missing
+
+double normal_density(double x, double sigma) {
+  return std::exp(-square(x / sigma) / 2) / (sigma * std::sqrt(2 * pi));
+}
+
+/// The density of a measured intensity whose true value follows Wilson's distribution with the given mean.
+double measured_density(double intensity, double sigma, double mean, Centricity centricity) {
+  constexpr int steps = 200;
+  constexpr double max_e2 = 30, max_z = 6;
+  const double high = std::sqrt(std::min(std::max(intensity, 0.0) + max_z * sigma, max_e2 * mean) / mean);
+  const double low = std::min(std::sqrt(std::max(intensity - max_z * sigma, 0.0) / mean), high);
+  double sum = 0;
+  for (int i = 0; i < steps; ++i) {
+    const double e = std::lerp(low, high, (i + 0.5) / steps);
+    const double prior =
+        centricity == Centricity::Centric ? 2 * normal_density(e, 1) : 2 * e * std::exp(-e * e);
+    sum += prior * normal_density(intensity - mean * e * e, sigma);
+  }
+  return sum * (high - low) / steps;
+}
+
+double log_odds_of_absence(const MergedReflection& reflection, double expected, Centricity centricity) {
+  const Measurement measured = intensity_or_squared_amplitude(reflection);
+  double intensity = std::max(measured.value / expected, 0.0), sigma = measured.sigma / expected;
+  // An amplitude cannot be negative, so that of an absent reflection comes out at about twice its sigma.
+  if (!reflection.intensity.mean.present()) sigma = square(2 * reflection.amplitude.mean.sigma) / expected;
+  sigma = sigma > sigma_floor ? sigma : sigma_floor;
+  const double present = measured_density(intensity, sigma, 1, centricity);
+  const double absent = (1 - leaking_share - outlier_share) * normal_density(intensity, sigma) +
+                        leaking_share * measured_density(intensity, sigma, leak, centricity);
+  return std::log(outlier_share + (present > 0 ? absent / present : 0));
+}
+
+/// True for two origins of one group, which gemmi's table lists apart.
+bool differ_only_in_origin(const gemmi::SpaceGroup& a, const gemmi::SpaceGroup& b) {
+  const gemmi::GroupOps first = a.operations(), second = b.operations();
+  const std::array<gemmi::Miller, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+  return a.number == b.number && std::ranges::all_of(axes, [&](const gemmi::Miller& hkl) {
+           return first.is_systematically_absent(hkl) == second.is_systematically_absent(hkl);
+         });
+}
+
+}  // namespace
+
+std::vector<const gemmi::SpaceGroup*> groups_with_same_rotations(const gemmi::SpaceGroup& group) {
+  const gemmi::GroupOps operations = group.operations();
+  std::vector<const gemmi::SpaceGroup*> groups{&group};
+  for (const gemmi::SpaceGroup& other : gemmi::spacegroup_tables::main) {
+    if (!other.is_sohncke() || other.point_group() != group.point_group()) continue;
+    const gemmi::GroupOps others = other.operations();
+    if (others.has_same_rotations(operations) && others.has_same_centring(operations) &&
+        std::ranges::none_of(groups, [&](const auto* known) { return differ_only_in_origin(*known, other); }))
+      groups.push_back(&other);
+  }
+  return groups;
+}
+
+std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected) {
+  std::vector<GroupEvidence> evidence;
+  std::vector<gemmi::GroupOps> operations;
+  for (const gemmi::SpaceGroup* group : groups_with_same_rotations(*data.group)) {
+    evidence.push_back({group});
+    operations.push_back(group->operations());
+  }
+  for (std::size_t i = 0; i < data.reflections.size(); ++i) {
+    const MergedReflection& reflection = data.reflections[i];
+    if (operations[0].epsilon_factor_without_centering(reflection.hkl) == 1) continue;
+    const double log_odds = log_odds_of_absence(
+        reflection, expected[i],
+        operations[0].is_reflection_centric(reflection.hkl) ? Centricity::Centric : Centricity::Acentric);
+    for (std::size_t g = 0; g < evidence.size(); ++g) {
+      if (!operations[g].is_systematically_absent(reflection.hkl)) continue;
+      evidence[g].log_likelihood += log_odds;
+      ++evidence[g].forbidden;
+    }
+  }
+  std::ranges::stable_sort(evidence, std::greater{}, &GroupEvidence::log_likelihood);
+  for (GroupEvidence& each : evidence)
+    each.plausible = each.log_likelihood > evidence[0].log_likelihood - decisive;
+  return evidence;
+}
+
+}  // namespace harker
