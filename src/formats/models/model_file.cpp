@@ -1,5 +1,175 @@
 #include "formats/models/model_file.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <gemmi/align.hpp>
+#include <gemmi/assembly.hpp>
+#include <gemmi/mmcif.hpp>
+#include <gemmi/modify.hpp>
+#include <gemmi/pdb.hpp>
+#include <gemmi/polyheur.hpp>
+#include <gemmi/read_cif.hpp>
+#include <gemmi/resinfo.hpp>
+#include <gemmi/to_cif.hpp>
+#include <gemmi/to_mmcif.hpp>
+#include <gemmi/to_pdb.hpp>
+#include <sstream>
+
+#include "base/errors.hpp"
+#include "formats/file_bytes.hpp"
+
 namespace harker {
-gemmi::Structure read_model(const std::filesystem::path&) { throw std::logic_error("not written yet"); }
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Removes the first line from `text` and returns it.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
+}
+
+bool is_mmcif(std::string_view text) {
+  while (!text.empty()) {
+    const std::string line = gemmi::trim_str(std::string(take_line(text)));
+    if (!line.empty() && line[0] != '#') return gemmi::istarts_with(line, "data_");
+  }
+  return false;
+}
+
+/// Before 1996, columns 73-80 held the entry's code and a line number, where element and charge now stand.
+bool has_line_numbers(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (!line.starts_with("ATOM") && !line.starts_with("HETATM")) continue;
+    return line.size() >= 80 && gemmi::is_digit(line[79]) && line[78] != '+' && line[78] != '-' &&
+           !std::isalpha(static_cast<unsigned char>(line[77]));
+  }
+  return false;
+}
+
+gemmi::Structure parse(std::string_view text, const std::string& name) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (!is_mmcif(text)) {
+    const gemmi::PdbReadOptions options{.max_line_length = has_line_numbers(text) ? 72 : 0};
+    return gemmi::read_pdb_from_memory(text.data(), text.size(), name, options);
+  }
+  const gemmi::cif::Document document = gemmi::read_cif_from_memory(text.data(), text.size(), name.c_str());
+  for (const gemmi::cif::Block& block : document.blocks)
+    if (block.has_tag("_atom_site.Cartn_x")) return gemmi::make_structure_from_block(block);
+  return {};
+}
+
+/// Without an element column, a name that starts in the wrong column turns an alpha carbon into calcium.
+void repair_element(gemmi::Atom& atom, const gemmi::Residue& residue) {
+  if (atom.element != gemmi::El::X && atom.element.atomic_number() <= 8 && atom.element != gemmi::El::He)
+    return;
+  if (atom.name.starts_with("SE") || !gemmi::find_tabulated_residue(residue.name).is_standard()) return;
+  const std::size_t letter = atom.name.find_first_not_of("0123456789");
+  if (letter != std::string::npos) atom.element = gemmi::Element(atom.name.substr(letter, 1));
+}
+
+void check_atoms(gemmi::Structure& model, const fs::path& path) {
+  constexpr double farthest = 1e6;
+  for (gemmi::Model& member : model.models) {
+    for (const gemmi::CRA site : member.all()) {
+      const gemmi::Atom& atom = *site.atom;
+      if (!(atom.pos.length() < farthest) || !std::isfinite(atom.b_iso + atom.occ + atom.aniso.determinant()))
+        throw InputError(path,
+                         fmt::format("atom {} has no usable position, occupancy or B; correct or delete it",
+                                     gemmi::atom_str(site)));
+      repair_element(*site.atom, *site.residue);
+    }
+  }
+}
+
+/// SCALE records that turn or shift the frame are obeyed. Any that would distort it belong to another cell.
+void use_standard_frame(gemmi::Structure& model) {
+  if (!model.cell.explicit_matrices) return;
+  const gemmi::UnitCell& cell = model.cell;
+  const gemmi::UnitCell standard(cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma);
+  const gemmi::Mat33 turn = standard.orth.mat.multiply(cell.frac.mat);
+  if (turn.determinant() > 0 && turn.multiply(turn.transpose()).approx(gemmi::Mat33(), 2e-3))
+    gemmi::standardize_crystal_frame(model);
+  model.cell = standard;
+  model.setup_cell_images();
+}
+
+/// Files often fail to mark an operator whose copy they list. It then maps atoms onto their namesakes.
+bool copy_is_listed(const gemmi::Model& model, const gemmi::Transform& op) {
+  std::vector<gemmi::const_CRA> sites;
+  for (const gemmi::const_CRA site : model.all()) sites.push_back(site);
+  constexpr std::size_t samples = 100;
+  constexpr std::ptrdiff_t enough = 3;
+  std::ptrdiff_t matched = 0;
+  for (std::size_t i = 0; i < sites.size(); i += sites.size() / samples + 1) {
+    const gemmi::Position image(op.apply(sites[i].atom->pos));
+    matched += std::ranges::any_of(sites, [&](const gemmi::const_CRA& other) {
+      return other.atom->pos.dist_sq(image) < 1 && other.atom->name == sites[i].atom->name &&
+             other.residue->name == sites[i].residue->name;
+    });
+  }
+  return matched >= enough;
+}
+
+void generate_copies(gemmi::Structure& model) {
+  for (gemmi::NcsOp& op : model.ncs) op.given = op.given || copy_is_listed(model.first_model(), op.tr);
+  if (model.ncs_not_expanded()) gemmi::expand_ncs(model, gemmi::HowToNameCopiedChain::Short);
+}
+
+bool fits_pdb_columns(const gemmi::const_CRA& site) {
+  const gemmi::Position& x = site.atom->pos;
+  return site.chain->name.size() <= 2 && site.residue->name.size() <= 3 && site.atom->name.size() <= 4 &&
+         std::min({x.x, x.y, x.z}) > -999.999 && std::max({x.x, x.y, x.z}) < 9999.999;
+}
+
+}  // namespace
+
+gemmi::Structure read_model(const fs::path& path) {
+  const std::string text = read_file(path);
+  try {
+    gemmi::Structure model = parse(text, path.filename().string());
+    if (model.models.empty() || model.first_model().chains.empty())
+      throw InputError(path, "it holds no atoms; a model must be a PDB or mmCIF file of coordinates");
+    check_atoms(model, path);
+    use_standard_frame(model);
+    model.merge_chain_parts();
+    gemmi::setup_entities(model);
+    generate_copies(model);
+    return model;
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InputError(path, fmt::format("it cannot be read as a PDB or mmCIF model ({}); repair or replace it",
+                                       gemmi::rtrim_str(error.what())));
+  }
+}
+
+void set_crystal(gemmi::Structure& model, const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group) {
+  model.cell = gemmi::UnitCell(cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma);
+  model.spacegroup_hm = group.pdb_name();
+  model.info.erase("_cell.Z_PDB");
+  model.setup_cell_images();
+}
+
+std::string mmcif_text(const gemmi::Structure& model) {
+  gemmi::Structure labelled = model;
+  gemmi::setup_entities(labelled);
+  gemmi::assign_label_seq_id(labelled, /*force=*/true);
+  // A block's name is one word of printable ASCII, whatever the file that the model came from was called.
+  std::ranges::replace_if(labelled.name, [](char c) { return c <= ' ' || c > '~'; }, '_');
+  std::ostringstream text;
+  gemmi::cif::write_cif_to_stream(text, gemmi::make_mmcif_document(labelled));
+  return std::move(text).str();
+}
+
+std::optional<std::string> pdb_text(const gemmi::Structure& model) {
+  for (const gemmi::Model& member : model.models)
+    for (const gemmi::const_CRA site : member.all())
+      if (!fits_pdb_columns(site)) return std::nullopt;
+  return gemmi::make_pdb_string(model);
+}
+
 }  // namespace harker
