@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+
+#include "solve/scattering/model_scale.hpp"
+#include "solve/scattering/sigma_a.hpp"
+#include "solve/scattering/structure_factors.hpp"
+#include "statistics/shells.hpp"
+
+namespace harker {
+
+/// NaN where a set is empty.
+struct RFactors {
+  double work = NAN;
+  double free = NAN;
+};
+
+struct ShellFit {
+  double d_max = 0;
+  double d_min = 0;
+  int working = 0;
+  int free = 0;
+  RFactors r;
+  double sigma_a = 0;
+};
+
+/// What the data say about the true structure factor of one reflection, in electrons, with the anisotropy of
+/// the data taken out.
+struct MapTerms {
+  Complex model;       ///< D Fc
+  Complex difference;  ///< m Fo - D Fc; zero unless it is a working reflection
+};
+
+/// A model set against data: its structure factors, bulk solvent, scales and sigma-A, and their likelihood.
+class ModelFit {
+ public:
+  /// There must be at least one reflection.
+  ModelFit(Amplitudes data, std::span<const Scatterer> atoms);
+
+  /// Recalculates the atoms' structure factors, and nothing else.
+  void set_atoms(std::span<const Scatterer> atoms);
+  void update_solvent(std::span<const Scatterer> atoms);
+  /// Refits scales and sigma-A, which changes the likelihood function.
+  void update_scales();
+
+  /// Minus the log-likelihood of the working set.
+  [[nodiscard]] double target() const;
+  /// The derivatives of `target`, for the atoms that were last set.
+  std::vector<ScattererGradient> gradient(std::span<const Scatterer> atoms);
+
+  /// The expected second derivatives of `target` for one atom alone: by a coordinate, and by B.
+  struct Curvature {
+    float position = 0;
+    float b = 0;
+  };
+  [[nodiscard]] std::vector<Curvature> curvatures(std::span<const Scatterer> atoms) const;
+
+  [[nodiscard]] RFactors r_factors() const;
+  [[nodiscard]] std::vector<ShellFit> shell_fits() const;
+  [[nodiscard]] std::vector<MapTerms> map_terms() const;
+  [[nodiscard]] const Amplitudes& data() const { return data_; }
+  [[nodiscard]] const ModelScale& scale() const { return *scale_; }
+
+ private:
+  /// What stays fixed for a reflection between updates.
+  struct Factors {
+    Complex solvent;  ///< on the scale of the atoms
+    float overall = 0;
+    float to_e = 0;  ///< turns F(atoms) + solvent into a normalised structure factor
+    float sigma_a = 0;
+    float weight = 0;  ///< in the target: 0 if not working, below 1 for an outlier
+    int shell = 0;
+  };
+  struct RSums;
+
+  [[nodiscard]] float model_amplitude(std::size_t i) const {
+    return std::sqrt(std::norm(f_atoms_[i] + factors_[i].solvent));
+  }
+  [[nodiscard]] AmplitudePair<float> pair(std::size_t i) const {
+    return pair_of(data_.reflections[i], factors_[i].to_e * model_amplitude(i), factors_[i].sigma_a);
+  }
+  void normalise_by_shell();
+  [[nodiscard]] std::vector<RSums> r_sums() const;
+
+  Amplitudes data_;
+  Shells shells_;
+  StructureFactorCalculator calculator_;
+  std::vector<Complex> f_atoms_;
+  std::vector<Complex> f_mask_;
+  std::optional<ModelScale> scale_;
+  SigmaA sigma_a_;
+  std::vector<Factors> factors_;
+};
+
+/// R factors of a model as it stands, with bulk solvent and anisotropic scaling, out to `d_min` if one is
+/// given. The cell and space group are the data's.
+RFactors r_factors(const gemmi::Model& model, const MergedData& data, double d_min = 0);
+
+}  // namespace harker
