@@ -28,6 +28,13 @@ void complex_fft_2d(std::span<Complex> values, int rows, int columns, int sign);
 /// Points along each axis of a periodic grid. The first axis runs fastest in memory.
 using GridSize = std::array<int, 3>;
 
+/// A grid coordinate brought into 0 .. size - 1.
+inline int wrapped(int i, int size) {
+  if (i >= 0 && i < size) return i;
+  const int rest = i % size;
+  return rest < 0 ? rest + size : rest;
+}
+
 /// The parts of a transform that can be skipped.
 struct Pruning {
   /// Coefficients with a larger |h|, |k| or |l| are zero on the way in, and undefined on the way out.

@@ -43,11 +43,4 @@ void spread_slices(std::span<const Cloud> clouds, std::span<const CloudSlice> sl
 
 CloudMoments gather_moments(const Cloud& cloud, const FourierGrid& grid);
 
-/// A grid coordinate brought into 0 .. size - 1.
-inline int wrapped(int i, int size) {
-  if (i >= 0 && i < size) return i;
-  const int rest = i % size;
-  return rest < 0 ? rest + size : rest;
-}
-
 }  // namespace harker

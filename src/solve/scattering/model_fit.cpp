@@ -208,12 +208,14 @@ std::vector<MapTerms> ModelFit::map_terms() const {
     const Complex f = f_atoms_[i] + factors.solvent;
     const float to_electrons = r.unit / factors.overall;
     terms[i].model = to_electrons * factors.sigma_a * factors.to_e * f;
-    if (!r.working() || f == Complex()) return;
-    // The share of the misfit that is the model's fault, and not the measurement's.
+    if (!r.measured() || f == Complex()) return;
     const AmplitudePair<float> p = pair(i);
+    const float m = figure_of_merit(p);
+    const Complex phase = f / std::sqrt(std::norm(f));
+    terms[i].phase_weight = m / factors.overall * phase;
+    // The share of the misfit that is the model's fault, and not the measurement's.
     const float share = r.reliability * (1 - square(factors.sigma_a)) / p.variance;
-    terms[i].difference =
-        to_electrons * share * (figure_of_merit(p) * p.observed - p.model) / std::sqrt(std::norm(f)) * f;
+    if (!r.free) terms[i].difference = to_electrons * share * (m * p.observed - p.model) * phase;
   });
   return terms;
 }

@@ -27,8 +27,9 @@ struct ShellFit {
 /// What the data say about the true structure factor of one reflection, in electrons, with the anisotropy of
 /// the data taken out.
 struct MapTerms {
-  Complex model;       ///< D Fc
-  Complex difference;  ///< m Fo - D Fc; zero unless it is a working reflection
+  Complex model;         ///< D Fc
+  Complex difference;    ///< m Fo - D Fc; zero unless it is a working reflection
+  Complex phase_weight;  ///< m exp(i phase), times what turns an observed amplitude into electrons
 };
 
 /// A model set against data: its structure factors, bulk solvent, scales and sigma-A, and their likelihood.
@@ -59,6 +60,7 @@ class ModelFit {
   [[nodiscard]] std::vector<ShellFit> shell_fits() const;
   [[nodiscard]] std::vector<MapTerms> map_terms() const;
   [[nodiscard]] const Amplitudes& data() const { return data_; }
+  [[nodiscard]] double sigma_a_at(double d) const { return sigma_a_.at(static_cast<float>(1 / (d * d))); }
   [[nodiscard]] const ModelScale& scale() const { return *scale_; }
 
  private:

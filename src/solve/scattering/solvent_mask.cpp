@@ -6,7 +6,6 @@
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
-#include "solve/scattering/gaussian_kernels.hpp"
 #include "solve/scattering/symmetric_waves.hpp"
 
 namespace harker {

@@ -1,0 +1,52 @@
+#include "solve/maps/coefficients.hpp"
+
+#include <algorithm>
+#include <gemmi/reciproc.hpp>
+
+namespace harker {
+
+MergedData with_every_low_resolution_index(const MergedData& data) {
+  constexpr double low_resolution = 3.5;
+  const gemmi::GroupOps operations = data.group->operations();
+  MergedData result = data;
+  std::erase_if(result.reflections,
+                [&](const MergedReflection& r) { return operations.is_systematically_absent(r.hkl); });
+  const std::ptrdiff_t measured = std::ssize(result.reflections);
+  for (const gemmi::Miller& hkl :
+       gemmi::make_miller_vector(data.cell, data.group, std::max(low_resolution, resolution_of(data))))
+    if (!std::ranges::binary_search(data.reflections, hkl, {}, &MergedReflection::hkl))
+      result.reflections.push_back({hkl});
+  const auto added = result.reflections.begin() + measured;
+  std::ranges::sort(added, result.reflections.end(), {}, &MergedReflection::hkl);
+  std::ranges::inplace_merge(result.reflections, added, {}, &MergedReflection::hkl);
+  return result;
+}
+
+MapCoefficients map_coefficients(const ModelFit& fit) {
+  MapCoefficients maps{fit.data().indices()};
+  const std::vector<MapTerms> terms = fit.map_terms();
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    maps.density.push_back(terms[i].model +
+                           (fit.data().reflections[i].centric ? 1.0F : 2.0F) * terms[i].difference);
+    maps.difference.push_back(terms[i].difference);
+    maps.phase_weights.push_back(terms[i].phase_weight);
+  }
+  return maps;
+}
+
+std::vector<Complex> anomalous_coefficients(const MapCoefficients& maps, const MergedData& data) {
+  const gemmi::GroupOps operations = data.group->operations();
+  std::vector<Complex> result(maps.indices.size(), Complex(NAN, NAN));
+  bool any = false;
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    const FriedelSet& f = data.reflections[i].amplitude;
+    if (!f.plus.present() || !f.minus.present() || operations.is_reflection_centric(maps.indices[i]))
+      continue;
+    result[i] = Complex(0, f.minus.value - f.plus.value) * maps.phase_weights[i];
+    any = any || f.plus.value != f.minus.value;
+  }
+  if (!any) result.clear();
+  return result;
+}
+
+}  // namespace harker

@@ -1,0 +1,162 @@
+#include "solve/refine/minimiser.hpp"
+
+#include "base/units.hpp"
+
+namespace harker {
+namespace {
+
+constexpr double remembered_steps = 5;
+constexpr double diagonal_factor = 1.5;
+/// Curvature that even an atom with no density has, so that it takes finite steps: by position, and by log B.
+constexpr float least_position_curvature = 1.0F;
+constexpr float least_b_curvature = 1.0F;
+/// The longest shift in one step: of an atom in A, and of log B or of a shape.
+constexpr float longest_move = 0.8F;
+constexpr float longest_change = 0.6F;
+/// A step that moves no atom further needs no second linearisation.
+constexpr float linear_move = 0.1F;
+constexpr double solve_tolerance = 0.01;
+constexpr double first_iterations = 20;
+constexpr double second_iterations = 5;
+
+/// Shortens the shifts that are too long, and returns the longest move that remains.
+float limit_shifts(Eigen::VectorXf& shift, const Layout& layout) {
+  float longest = 0;
+  for (int i = 0; i < layout.atoms; ++i) {
+    const float length = shift.segment<3>(3 * i).norm();
+    if (length > longest_move) shift.segment<3>(3 * i) *= longest_move / length;
+    longest = std::max(longest, std::min(length, longest_move));
+  }
+  shift.tail(layout.displacements()) =
+      shift.tail(layout.displacements()).cwiseMax(-longest_change).cwiseMin(longest_change);
+  return longest;
+}
+
+}  // namespace
+
+Minimiser::Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, bool anisotropic)
+    : fit_(fit),
+      model_(model),
+      topology_(topology),
+      layout_{static_cast<int>(model.atoms.size()), anisotropic},
+      restraints_(topology, layout_) {}
+
+void Minimiser::begin_cycle(const Weights& weights) {
+  weights_ = weights;
+  restraints_.configure(
+      find_pairs(topology_, model_.atoms, model_.altlocs, fit_.data().cell, *fit_.data().group), weights);
+  target_ = weights.xray * fit_.target() + restraints_.linearise(model_.atoms);
+  last_step_.resize(0);
+  update_gradient();
+
+  const float before = expected_.sum();
+  expected_.resize(layout_.size());
+  const std::vector<ModelFit::Curvature> curvatures = fit_.curvatures(model_.atoms);
+  const auto factor = static_cast<float>(diagonal_factor * weights.xray);
+  auto displacement = expected_.tail(layout_.displacements());
+  for (int i = 0; i < layout_.atoms; ++i) {
+    expected_.segment<3>(3 * i).setConstant(factor * curvatures[i].position + least_position_curvature);
+    const float by_log_b = factor * curvatures[i].b * square(model_.atoms[i].b);
+    displacement[i] = by_log_b + least_b_curvature;
+    // A unit of shape changes B along a random direction by the root of 2 / 15.
+    if (layout_.anisotropic)
+      displacement.segment<Layout::shape_components>(layout_.shape(i, 0))
+          .setConstant(by_log_b * 2 / 15 + least_b_curvature);
+  }
+  for (Secant& secant : secants_) secant.change *= expected_.sum() / before;
+}
+
+void Minimiser::update_gradient() {
+  std::vector<ScattererGradient> gradients = fit_.gradient(model_.with_hydrogens(model_.atoms));
+  model_.fold_in_hydrogens(gradients);
+  Eigen::VectorXf gradient =
+      static_cast<float>(weights_.xray) * parameter_gradient(model_.atoms, layout_, gradients);
+  if (last_step_.size() > 0) secants_.push_back({std::exchange(last_step_, {}), gradient - gradient_});
+  if (secants_.size() > remembered_steps) secants_.pop_front();
+  gradient_ = std::move(gradient);
+}
+
+Eigen::VectorXf Minimiser::xray_product(const Eigen::VectorXf& p) const {
+  Eigen::VectorXf product = diagonal_.cwiseProduct(p);
+  for (std::size_t i = 0; i < added_.size(); ++i)
+    product += added_[i].dot(p) * added_[i] - removed_[i].dot(p) * removed_[i];
+  return product;
+}
+
+void Minimiser::update_curvature() {
+  diagonal_ = damping_ * expected_;
+  added_.clear();
+  removed_.clear();
+  for (const auto& [step, change] : secants_) {
+    // The likelihood is not convex. Powell's damping (Nocedal & Wright 2006, section 18.3) keeps the matrix
+    // so.
+    constexpr float least_share = 0.2F;
+    const Eigen::VectorXf predicted = xray_product(step);
+    const float modelled = step.dot(predicted);
+    const float seen = step.dot(change);
+    if (!(modelled > 0)) continue;
+    const float trust = seen < least_share * modelled ? (1 - least_share) * modelled / (modelled - seen) : 1;
+    const Eigen::VectorXf blend = trust * change + (1 - trust) * predicted;
+    added_.emplace_back(blend / std::sqrt(step.dot(blend)));
+    removed_.emplace_back(predicted / std::sqrt(modelled));
+  }
+}
+
+Eigen::VectorXf Minimiser::solve(Eigen::VectorXf residual, int most_iterations) {
+  restraints_.factorise(diagonal_);
+  Eigen::VectorXf solution = Eigen::VectorXf::Zero(residual.size());
+  Eigen::VectorXf direction = restraints_.precondition(residual);
+  float size = residual.dot(direction);
+  float total_gain = 0;
+  for (int iteration = 1; size > 0; ++iteration) {
+    Eigen::VectorXf product = xray_product(direction);
+    restraints_.add_product(direction, product);
+    const float length = size / direction.dot(product);
+    if (!(length > 0)) break;
+    solution += length * direction;
+    total_gain += length * size;
+    if (iteration == most_iterations || length * size < solve_tolerance * total_gain) break;
+    residual -= length * product;
+    const Eigen::VectorXf preconditioned = restraints_.precondition(residual);
+    const float previous = std::exchange(size, residual.dot(preconditioned));
+    direction = preconditioned + size / previous * direction;
+  }
+  return solution;
+}
+
+Eigen::VectorXf Minimiser::propose() {
+  update_curvature();
+  Eigen::VectorXf slope = gradient_;
+  restraints_.add_gradient(slope);
+  Eigen::VectorXf shift = solve(-slope, first_iterations);
+  if (limit_shifts(shift, layout_) < linear_move) return shift;
+  // Turning a group along straight lines has stretched its bonds.
+  restraints_.linearise(shifted(model_.atoms, layout_, shift));
+  slope = gradient_ + xray_product(shift);
+  restraints_.add_gradient(slope);
+  return shift + solve(-slope, second_iterations);
+}
+
+double Minimiser::step() {
+  if (last_step_.size() > 0) update_gradient();
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    Eigen::VectorXf shift = propose();
+    std::vector<Scatterer> moved = shifted(model_.atoms, layout_, shift);
+    model_.constrain(moved);
+    fit_.set_atoms(model_.with_hydrogens(moved));
+    const double target = weights_.xray * fit_.target() + restraints_.linearise(moved);
+    if (target < target_) {
+      model_.atoms = std::move(moved);
+      last_step_ = std::move(shift);
+      damping_ = std::max(1.0F, damping_ * 0.7F);
+      return std::exchange(target_, target) - target;
+    }
+    damping_ *= 3;
+    secants_.clear();
+    restraints_.linearise(model_.atoms);
+  }
+  fit_.set_atoms(model_.with_hydrogens(model_.atoms));
+  return 0;
+}
+
+}  // namespace harker
