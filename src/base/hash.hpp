@@ -13,4 +13,9 @@ constexpr std::uint64_t scramble(std::uint64_t key) {
   return key ^ (key >> 31);
 }
 
+/// A number from 0 to below 1 that looks random but depends on the key alone: for repeatable sampling.
+constexpr double hashed_fraction(std::uint64_t key) {
+  return static_cast<double>(scramble(key) >> 11) * 0x1p-53;
+}
+
 }  // namespace harker

@@ -74,13 +74,32 @@ void gather_in_asu(MergedData& data) {
   }
 }
 
-MergedData in_setting(const MergedData& data, const Setting& setting) {
+gemmi::UnitCell symmetrised_cell(const gemmi::UnitCell& cell, const std::vector<gemmi::Op>& rotations) {
+  gemmi::SMat33<double> metric{};
+  for (const gemmi::Op& rotation : rotations)
+    metric = metric + cell.metric_tensor().transformed_by(gemmi::rot_as_mat33(rotation).transpose());
+  metric = metric.scaled(1.0 / rotations.size());
+  // Rounding makes right angles exact and equal axes equal.
+  const auto tidy = [](double value) { return std::round(value * 1e6) / 1e6; };
+  const double a = std::sqrt(metric.u11), b = std::sqrt(metric.u22), c = std::sqrt(metric.u33);
+  return {tidy(a),
+          tidy(b),
+          tidy(c),
+          tidy(degrees(std::acos(metric.u23 / (b * c)))),
+          tidy(degrees(std::acos(metric.u13 / (a * c)))),
+          tidy(degrees(std::acos(metric.u12 / (a * b))))};
+}
+
+gemmi::UnitCell cell_in_setting(gemmi::UnitCell cell, const Setting& setting) {
   if (setting.reindex.det_rot() <= 0) throw std::logic_error("a reindexing must keep the hand of the axes");
-  MergedData result = data;
-  result.group = setting.group;
-  if (setting.reindex.rot != gemmi::Op::identity().rot)
-    result.cell = result.cell.changed_basis_backward(setting.reindex, false);
-  result.cell.set_cell_images_from_spacegroup(result.group);
+  cell = symmetrised_cell(cell.changed_basis_backward(setting.reindex, false),
+                          setting.group->operations().sym_ops);
+  cell.set_cell_images_from_spacegroup(setting.group);
+  return cell;
+}
+
+MergedData in_setting(const MergedData& data, const Setting& setting) {
+  MergedData result{cell_in_setting(data.cell, setting), setting.group, data.wavelength, data.reflections};
   for (MergedReflection& reflection : result.reflections)
     reflection.hkl = setting.reindex.apply_to_hkl(reflection.hkl);
   gather_in_asu(result);

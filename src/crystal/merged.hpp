@@ -45,6 +45,12 @@ struct Setting {
   gemmi::Op reindex = gemmi::Op::identity();
 };
 
+/// The cell in the setting's axes, with exactly the metric that its group demands.
+gemmi::UnitCell cell_in_setting(gemmi::UnitCell cell, const Setting& setting);
+
+/// The cell nearest to `cell` that the rotations leave unchanged.
+gemmi::UnitCell symmetrised_cell(const gemmi::UnitCell& cell, const std::vector<gemmi::Op>& rotations);
+
 /// The same measurements in another setting of the same point group and lattice. Friedel mates keep their
 /// sign and reflections their flags.
 MergedData in_setting(const MergedData& data, const Setting& setting);

@@ -11,11 +11,10 @@ Eigen::MatrixXd solve_for(const Eigen::MatrixXd& matrix, const Eigen::MatrixXd& 
 
 }  // namespace
 
-void NormalEquations::restrain(std::initializer_list<Term> terms, const Eigen::VectorXd& values,
-                               double sigma) {
+void NormalEquations::restrain(const std::vector<Term>& terms, const Eigen::VectorXd& values, double sigma) {
   double sum = 0;
   for (const Term& term : terms) sum += term.slope * values[term.parameter];
-  add({terms.begin(), terms.size()}, -sum, 1 / (sigma * sigma));
+  add(terms, -sum, 1 / (sigma * sigma));
 }
 
 NormalEquations& NormalEquations::operator+=(const NormalEquations& other) {

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <span>
+#include <vector>
 
 namespace harker {
 
@@ -30,7 +31,7 @@ struct NormalEquations {
   }
 
   /// Asks that the sum of slope * parameter be zero within `sigma`, given the parameters' present `values`.
-  void restrain(std::initializer_list<Term> terms, const Eigen::VectorXd& values, double sigma);
+  void restrain(const std::vector<Term>& terms, const Eigen::VectorXd& values, double sigma);
 
   NormalEquations& operator+=(const NormalEquations& other);
 

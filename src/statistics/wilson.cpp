@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/hash.hpp"
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
 #include "statistics/normal_equations.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int tensor_terms = 5;  // of a traceless symmetric tensor
 constexpr int max_knots = 24;
+constexpr double max_points = 1000 * max_knots;
 constexpr std::size_t min_per_knot = 80;  // fixes a mean intensity to about a tenth
 constexpr double bend_sigma = 0.3;       // of the log intensity from knot to knot; holds where data are noise
 constexpr double anisotropy_sigma = 50;  // A^2; only keeps forbidden and unmeasured directions at zero
@@ -59,12 +61,15 @@ Tensors allowed_tensors(const gemmi::UnitCell& cell, const gemmi::GroupOps& oper
 std::vector<Point> collect_points(const MergedData& data, const gemmi::GroupOps& operations,
                                   const Tensors& tensors) {
   std::vector<Point> points;
-  points.reserve(data.reflections.size());
-  for (const MergedReflection& reflection : data.reflections) {
+  // Thinning by 1 / s2 leaves the knots equal numbers.
+  const double s2_all_kept = max_points / (3 * square(resolution_of(data)) * data.reflections.size());
+  for (std::size_t row = 0; row < data.reflections.size(); ++row) {
+    const MergedReflection& reflection = data.reflections[row];
+    const gemmi::Vec3 s = data.cell.frac.mat.left_multiply(gemmi::Vec3(reflection.hkl));
+    if (hashed_fraction(row) * s.length_sq() > s2_all_kept) continue;
     const Measurement measured = intensity_or_squared_amplitude(reflection);
     if (!measured.present() || operations.is_systematically_absent(reflection.hkl)) continue;
     const float epsilon = operations.epsilon_factor_without_centering(reflection.hkl);
-    const gemmi::Vec3 s = data.cell.frac.mat.left_multiply(gemmi::Vec3(reflection.hkl));
     Point point{s.length_sq(), measured.value / epsilon,
                 measured.sigma > 0 ? square(measured.sigma / epsilon) : 0,
                 operations.is_reflection_centric(reflection.hkl) ? 2.F : 1.F};

@@ -8,18 +8,22 @@
 #include "formats/file_bytes.hpp"
 #include "formats/reflections/merged_columns.hpp"
 #include "formats/reflections/sf_mmcif.hpp"
+#include "formats/reflections/unmerged_mtz.hpp"
+#include "formats/reflections/xds.hpp"
 
 namespace harker {
 namespace {
 
 namespace fs = std::filesystem;
 
-enum class Format { Unknown, Mtz, Mmcif };
+enum class Format { Unknown, Mtz, Mmcif, Xds };
 
 constexpr std::size_t sniffed_bytes = 1 << 16;  // deposited files open with a few pages of remarks
 
 Format format_of(std::string_view bytes) {
   if (bytes.starts_with("MTZ ")) return Format::Mtz;
+  if (bytes.starts_with("!FORMAT=XDS_ASCII") || bytes.starts_with("!OUTPUT_FILE=INTEGRATE.HKL"))
+    return Format::Xds;
   for (const std::string_view tag : {"_refln.index_h", "_diffrn_refln.index_h"})
     if (bytes.find(tag) != std::string_view::npos) return Format::Mmcif;
   return Format::Unknown;
@@ -37,7 +41,8 @@ gemmi::Mtz parse_mtz(const std::string& bytes) {
 }
 
 void check_table(const fs::path& path, const gemmi::Mtz& table) {
-  constexpr float max_index = 2000;  // a 1000 A axis at 0.5 A
+  constexpr float max_index = 2000;    // a 1000 A axis at 0.5 A
+  constexpr double min_spacing = 0.2;  // A; beyond any measurement
   if (table.columns.size() < 4 || table.nreflections == 0)
     throw InputError(path, "it holds no reflections; check that it was written or copied whole");
   if (table.spacegroup == nullptr)
@@ -45,11 +50,14 @@ void check_table(const fs::path& path, const gemmi::Mtz& table) {
   const gemmi::UnitCell& cell = table.cell;
   if (!cell.is_crystal() || !(cell.volume > 0) || !(std::min({cell.a, cell.b, cell.c}) > 0))
     throw InputError(path, "it gives no valid unit cell; repair its header with the program that wrote it");
-  for (int axis = 0; axis < 3; ++axis)
-    for (const float index : table.columns[axis])
-      if (!(std::abs(index) <= max_index))
-        throw InputError(
-            path, fmt::format("it holds a Miller index of {}, so it is damaged; write it again", index));
+  for (std::size_t at = 0; at < table.data.size(); at += table.columns.size()) {
+    const float h = table.data[at], k = table.data[at + 1], l = table.data[at + 2];
+    if (!(cell.calculate_1_d2_double(h, k, l) < 1 / (min_spacing * min_spacing)) ||
+        std::max({std::abs(h), std::abs(k), std::abs(l)}) > max_index)
+      throw InputError(
+          path, fmt::format("reflection {} {} {} cannot belong to its cell, so it is damaged; write it again",
+                            h, k, l));
+  }
 }
 
 }  // namespace
@@ -62,10 +70,14 @@ ReflectionFile read_reflections(const fs::path& path, std::span<const std::strin
   const std::string bytes = read_file(path);
   const Format format = format_of(bytes);
   if (format == Format::Unknown)
-    throw InputError(path, "it is not a file of reflections; give an MTZ or structure-factor mmCIF file");
+    throw InputError(path,
+                     "it is not a file of reflections; give an MTZ, XDS or structure-factor mmCIF file");
   try {
-    const gemmi::Mtz table = format == Format::Mtz ? parse_mtz(bytes) : parse_sf_mmcif(path, bytes);
+    gemmi::Mtz table = format == Format::Mtz   ? parse_mtz(bytes)
+                       : format == Format::Xds ? parse_xds(path, bytes)
+                                               : parse_sf_mmcif(path, bytes);
     check_table(path, table);
+    if (table.count_type('B') > 0) return take_unmerged_columns(path, table, columns);
     return choose_merged_columns(path, table, columns);
   } catch (const InputError&) {
     throw;

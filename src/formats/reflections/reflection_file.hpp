@@ -22,7 +22,8 @@ struct ReflectionFile {
 /// Throws InputError if the file is missing, empty or damaged.
 bool is_reflection_file(const std::filesystem::path& path);
 
-/// Reads MTZ or structure-factor mmCIF. `columns` are the labels to use; if empty, the best are chosen.
+/// Reads MTZ, structure-factor mmCIF, XDS_ASCII.HKL or INTEGRATE.HKL.
+/// `columns` are the labels to use; if empty, the best are chosen.
 ReflectionFile read_reflections(const std::filesystem::path& path, std::span<const std::string> columns = {});
 
 }  // namespace harker

@@ -5,23 +5,19 @@
 #include <unordered_map>
 
 #include "base/hash.hpp"
+#include "crystal/equivalents.hpp"
+#include "statistics/twinning.hpp"
 
 namespace harker {
 namespace {
 
 constexpr int default_sets = 20;
-constexpr double twin_obliquity_deg =
-    3;  // a lattice further than this from a symmetry is seldom twinned by it
 
 /// One number for an index and all its mates, Friedel's included.
 std::uint64_t orbit_key(const gemmi::Miller& hkl, const gemmi::GroupOps& lattice) {
-  gemmi::Miller greatest = hkl;
-  for (const gemmi::Op& operation : lattice.sym_ops) {
-    const gemmi::Miller mate = operation.apply_to_hkl(hkl);
-    greatest = std::max({greatest, mate, gemmi::Miller{-mate[0], -mate[1], -mate[2]}});
-  }
   std::uint64_t key = 0;
-  for (const int index : greatest) key = key << 16 | static_cast<std::uint16_t>(index);
+  for (const int index : greatest_mate(hkl, lattice.sym_ops))
+    key = key << 16 | static_cast<std::uint16_t>(index);
   return key;
 }
 

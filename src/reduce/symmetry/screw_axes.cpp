@@ -50,13 +50,16 @@ double log_odds_of_absence(const MergedReflection& reflection, double expected, 
   return std::log(outlier_share + (present > 0 ? absent / present : 0));
 }
 
+/// Which of the three axes have forbidden reflections.
+std::array<bool, 3> screw_axes_of(const gemmi::SpaceGroup& group) {
+  const gemmi::GroupOps operations = group.operations();
+  return {operations.is_systematically_absent({1, 0, 0}), operations.is_systematically_absent({0, 1, 0}),
+          operations.is_systematically_absent({0, 0, 1})};
+}
+
 /// True for two origins of one group, which gemmi's table lists apart.
 bool differ_only_in_origin(const gemmi::SpaceGroup& a, const gemmi::SpaceGroup& b) {
-  const gemmi::GroupOps first = a.operations(), second = b.operations();
-  const std::array<gemmi::Miller, 3> axes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-  return a.number == b.number && std::ranges::all_of(axes, [&](const gemmi::Miller& hkl) {
-           return first.is_systematically_absent(hkl) == second.is_systematically_absent(hkl);
-         });
+  return a.number == b.number && screw_axes_of(a) == screw_axes_of(b);
 }
 
 }  // namespace
@@ -74,28 +77,36 @@ std::vector<const gemmi::SpaceGroup*> groups_with_same_rotations(const gemmi::Sp
   return groups;
 }
 
-std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected) {
-  std::vector<GroupEvidence> evidence;
-  std::vector<gemmi::GroupOps> operations;
-  for (const gemmi::SpaceGroup* group : groups_with_same_rotations(*data.group)) {
-    evidence.push_back({group});
-    operations.push_back(group->operations());
-  }
+std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected,
+                                            std::span<const Setting> settings) {
+  const gemmi::GroupOps own = data.group->operations();
+  std::vector<std::pair<gemmi::Miller, double>> axial;
   for (std::size_t i = 0; i < data.reflections.size(); ++i) {
     const MergedReflection& reflection = data.reflections[i];
-    if (operations[0].epsilon_factor_without_centering(reflection.hkl) == 1) continue;
-    const double log_odds = log_odds_of_absence(
-        reflection, expected[i],
-        operations[0].is_reflection_centric(reflection.hkl) ? Centricity::Centric : Centricity::Acentric);
-    for (std::size_t g = 0; g < evidence.size(); ++g) {
-      if (!operations[g].is_systematically_absent(reflection.hkl)) continue;
-      evidence[g].log_likelihood += log_odds;
-      ++evidence[g].forbidden;
+    if (own.epsilon_factor_without_centering(reflection.hkl) == 1) continue;
+    const Centricity centricity =
+        own.is_reflection_centric(reflection.hkl) ? Centricity::Centric : Centricity::Acentric;
+    axial.emplace_back(reflection.hkl, log_odds_of_absence(reflection, expected[i], centricity));
+  }
+  std::vector<GroupEvidence> evidence;
+  for (const Setting& setting : settings) {
+    GroupEvidence& each = evidence.emplace_back(GroupEvidence{setting});
+    const gemmi::GroupOps operations = setting.group->operations();
+    for (const auto& [hkl, log_odds] : axial) {
+      if (!operations.is_systematically_absent(setting.reindex.apply_to_hkl(hkl))) continue;
+      each.log_likelihood += log_odds;
+      ++each.forbidden;
     }
   }
-  std::ranges::stable_sort(evidence, std::greater{}, &GroupEvidence::log_likelihood);
-  for (GroupEvidence& each : evidence)
+  // Where an axis was not measured, a screw is the better guess: molecules pack more easily around one.
+  const auto standing = [](const GroupEvidence& each) {
+    return each.log_likelihood + std::ranges::count(screw_axes_of(*each.setting.group), true);
+  };
+  std::ranges::stable_sort(evidence, std::greater{}, standing);
+  for (GroupEvidence& each : evidence) {
     each.plausible = each.log_likelihood > evidence[0].log_likelihood - decisive;
+    each.contradicted = each.log_likelihood < -decisive;
+  }
   return evidence;
 }
 

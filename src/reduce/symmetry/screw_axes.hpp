@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "crystal/merged.hpp"
@@ -10,17 +9,19 @@ namespace harker {
 
 /// How well a space group explains the axial reflections.
 struct GroupEvidence {
-  const gemmi::SpaceGroup* group = nullptr;
+  Setting setting;
   double log_likelihood = 0;  ///< against a group that forbids none of them
   int forbidden = 0;          ///< measured reflections that the group forbids
-  bool plausible = true;
+  bool plausible = true;      ///< not far less likely than the best
+  bool contradicted = false;  ///< it forbids reflections that are clearly there
 };
 
 /// Every chiral space group with the rotations and centring of `group`, in its axes; `group` comes first.
 std::vector<const gemmi::SpaceGroup*> groups_with_same_rotations(const gemmi::SpaceGroup& group);
 
-/// Weighs each of groups_with_same_rotations(*data.group), likeliest first. An axis that was not measured
-/// rules nothing out. `expected` runs parallel to the reflections.
-std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected);
+/// Weighs settings of the data's point group, and returns them likeliest first; equals keep their order. An
+/// axis that was not measured rules nothing out. `expected` runs parallel to the reflections.
+std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected,
+                                            std::span<const Setting> settings);
 
 }  // namespace harker

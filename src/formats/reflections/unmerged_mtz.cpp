@@ -1,0 +1,159 @@
+#include "formats/reflections/unmerged_mtz.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "formats/reflections/batch_headers.hpp"
+#include "formats/reflections/mtz_columns.hpp"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The value and its sigma.
+Columns intensity_columns(const fs::path& path, const gemmi::Mtz& table,
+                          std::span<const std::string> labels) {
+  Columns columns = named_columns(path, table, labels);
+  if (columns.empty()) {
+    const Column* profile_fitted = table.column_with_label("IPR");
+    columns = profile_fitted != nullptr ? Columns{profile_fitted} : table.columns_with_type('J');
+    columns.resize(std::min<std::size_t>(columns.size(), 1));
+  }
+  if (columns.size() == 1) columns.push_back(columns[0]->get_next_column_if_type('Q'));
+  if (columns.size() != 2 || columns[1] == nullptr || columns[0]->type != 'J' || columns[1]->type != 'Q')
+    throw InputError(
+        path, "unmerged data need one column of intensities and one of sigmas; name them with --columns");
+  return columns;
+}
+
+bool continues(const Batch& previous, const Batch& next) {
+  constexpr int longest_hole_without_angles = 50;
+  constexpr double same_wavelength = 1e-4, angle_tolerance_deg = 0.1, same_crystal = 0.05;
+  const double frames = static_cast<double>(next.number) - previous.number;
+  if (std::abs(next.wavelength - previous.wavelength) > same_wavelength) return false;
+  if (std::isnan(previous.start_deg) || std::isnan(next.start_deg))
+    return frames <= longest_hole_without_angles;
+  if (previous.geometry && next.geometry &&
+      !previous.geometry->reciprocal_basis.isApprox(next.geometry->reciprocal_basis, same_crystal))
+    return false;
+  const double step = previous.end_deg - previous.start_deg;
+  return std::abs(std::remainder(next.start_deg - previous.start_deg - frames * step, 360)) <
+         std::abs(step) / 2 + angle_tolerance_deg;
+}
+
+/// One for each header and for each other number in the BATCH column, in rising order.
+std::vector<Batch> read_batches(const gemmi::Mtz& table, const Column& numbers, double wavelength) {
+  constexpr float max_number = 1e9;
+  std::map<int, Batch> by_number;
+  for (const gemmi::Mtz::Batch& header : table.batches)
+    by_number[header.number] = from_batch_header(header, table.cell);
+  std::vector<float> used(numbers.begin(), numbers.end());
+  if (!std::ranges::all_of(used, [&](float number) { return std::abs(number) < max_number; }))
+    throw std::runtime_error("a row has no batch number");
+  if (const auto [low, high] = std::ranges::minmax(used);
+      std::distance(by_number.lower_bound(low), by_number.upper_bound(high)) != high - low + 1)
+    for (const float number : used) by_number.try_emplace(number, Batch{static_cast<int>(number)});
+  std::vector<Batch> batches;
+  for (auto& [number, batch] : by_number) {
+    if (batch.wavelength == 0) batch.wavelength = wavelength;
+    if (!batches.empty()) batch.sweep = batches.back().sweep + !continues(batches.back(), batch);
+    batches.push_back(batch);
+  }
+  return batches;
+}
+
+/// MOSFLM writes each frame's part of a reflection as a row. Returns the number of incomplete reflections.
+std::size_t add_summed_partials(std::vector<Observation> parts, UnmergedData& data) {
+  constexpr float fraction_tolerance = 0.05;
+  std::ranges::stable_sort(parts, {}, [](const Observation& part) { return std::tie(part.hkl, part.batch); });
+  std::size_t incomplete = 0;
+  for (auto first = parts.begin(); first != parts.end();) {
+    auto last = first + 1;
+    while (last != parts.end() && last->hkl == first->hkl && last->batch == last[-1].batch + 1) ++last;
+    Observation sum = *std::ranges::max_element(first, last, {}, &Observation::fraction);
+    sum.intensity = sum.sigma = sum.fraction = 0;
+    for (; first != last; ++first) {
+      sum.intensity += first->intensity;
+      sum.sigma = std::hypot(sum.sigma, first->sigma);
+      sum.fraction += first->fraction;
+    }
+    if (std::abs(sum.fraction - 1) <= fraction_tolerance) {
+      data.observations.push_back(sum);
+    } else {
+      ++incomplete;
+    }
+  }
+  return incomplete;
+}
+
+/// True if the orientations put most reflections near the Ewald sphere at their recorded angles.
+bool orientations_fit(const UnmergedData& data) {
+  constexpr std::size_t sample = 500;
+  constexpr double tolerance = radians(3);
+  int balance = 0;
+  for (std::size_t i = 0; i < data.observations.size(); i += 1 + data.observations.size() / sample) {
+    const Observation& observation = data.observations[i];
+    const Batch& batch = data.batches[observation.batch];
+    if (!batch.geometry) continue;
+    const Vector3 s = rotation_about(batch.geometry->axis, radians(batch.start_deg + batch.end_deg) / 2) *
+                      batch.geometry->reciprocal_basis * to_eigen(gemmi::Vec3(observation.hkl));
+    const double off_sphere = (batch.geometry->beam + batch.wavelength * s).norm() - 1;
+    balance += std::abs(off_sphere) < tolerance * batch.wavelength * s.norm() ? 1 : -1;
+  }
+  return balance >= 0;
+}
+
+}  // namespace
+
+ReflectionFile take_unmerged_columns(const fs::path& path, gemmi::Mtz& table,
+                                     std::span<const std::string> labels) {
+  constexpr float partial_mark = 256;  // added to ISYM
+  const Columns intensity = intensity_columns(path, table, labels);
+  std::vector<std::string> notes{fmt::format("Unmerged intensities from columns {}", labels_of(intensity))};
+  const auto column = [&](const char* label) { return table.column_with_label(label); };
+  const Column *numbers = table.columns_with_type('B').front(), *isym = column("M/ISYM"),
+               *flag = column("FLAG"), *rotation = column("ROT"), *x = column("XDET"), *y = column("YDET"),
+               *fraction = column("FRACTIONCALC"), *lp = column("LP");
+  table.switch_to_original_hkl();
+
+  UnmergedData data{table.get_cell(intensity[0]->dataset_id), table.spacegroup,
+                    read_batches(table, *numbers, wavelength_of(*intensity[0]))};
+  const gemmi::GroupOps centring{{gemmi::Op::identity()}, data.group->operations().cen_ops};
+  std::vector<Observation> parts;
+  data.observations.reserve(table.nreflections);
+  for (int row = 0; row < table.nreflections; ++row) {
+    const auto batch =
+        std::ranges::lower_bound(data.batches, static_cast<int>((*numbers)[row]), {}, &Batch::number);
+    const Observation observation{table.get_hkl(row * table.columns.size()),
+                                  static_cast<int>(batch - data.batches.begin()),
+                                  value_at(intensity[0], row),
+                                  value_at(intensity[1], row),
+                                  value_at(rotation, row),
+                                  value_at(x, row),
+                                  value_at(y, row),
+                                  value_at(fraction, row),
+                                  value_at(lp, row)};
+    if (std::isnan(observation.intensity) || !(observation.sigma > 0) || value_at(flag, row) > 0 ||
+        observation.hkl == gemmi::Miller{} || centring.is_systematically_absent(observation.hkl))
+      continue;
+    (value_at(isym, row) >= partial_mark ? parts : data.observations).push_back(observation);
+  }
+  if (!parts.empty())
+    notes.push_back(fmt::format("Partials were summed; {} incomplete reflections were left out",
+                                add_summed_partials(std::move(parts), data)));
+  if (data.observations.empty())
+    throw InputError(
+        path, "none of its rows is a whole, unrejected observation; check the integration that wrote it");
+  if (!orientations_fit(data)) {
+    for (Batch& batch : data.batches) batch.geometry.reset();
+    notes.emplace_back("The orientation in the batch headers does not fit the reflections and is not used");
+  }
+  return {std::move(data), std::move(notes)};
+}
+
+}  // namespace harker

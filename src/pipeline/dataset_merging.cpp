@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "pipeline/dataset_completion.hpp"
+#include "pipeline/dataset_record.hpp"
+#include "reduce/merge/merge.hpp"
+#include "reduce/merge/resolution.hpp"
+#include "reduce/scale/frame_checks.hpp"
+
+namespace harker {
+namespace {
+
+/// The likeliest Laue group, or the likeliest that is that of --space-group.
+const LaueCandidate& choose_laue_group(const Run& run, const LaueAnalysis& analysis) {
+  const gemmi::SpaceGroup* imposed = run.options.space_group;
+  for (const LaueCandidate& candidate : analysis.candidates)
+    if (imposed == nullptr || !settings_for(analysis.lattice, candidate.rotations, *imposed).empty())
+      return candidate;
+  const gemmi::UnitCell& cell = analysis.lattice.cell;
+  throw InputError(run.options.inputs.front(),
+                   fmt::format("its lattice (reduced cell {:.2f} {:.2f} {:.2f} {:.1f} {:.1f} {:.1f}) cannot "
+                               "have the symmetry of {}; "
+                               "check --space-group, which must be chiral",
+                               cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma, imposed->xhm()));
+}
+
+/// Scaling needs a symmetry, and a twin or a pseudo-symmetry shows clearly only in scaled data. So the
+/// symmetry is weighed again with the scales, and if the answer changes the data are scaled again.
+ScaledData scale_in_best_group(Run& run, const UnmergedData& data) {
+  const auto analyse = [&](std::span<const float> scales) {
+    const Record::Stage stage(run.record, "symmetry");
+    return analyse_laue_group(data, scales);
+  };
+  const auto scale = [&](const LaueAnalysis& analysis) {
+    const Record::Stage stage(run.record, "scale");
+    const Setting setting =
+        conventional_setting(analysis.lattice, choose_laue_group(run, analysis).rotations);
+    return scale_observations(group_equivalents(data, setting));
+  };
+  const LaueAnalysis first = analyse({});
+  ScaledData scaled = scale(first);
+  const LaueAnalysis second = scaled.isa ? analyse(scaled.scales) : first;
+  const LaueCandidate& chosen = choose_laue_group(run, second);
+  if (chosen.rotations != choose_laue_group(run, first).rotations) scaled = scale(second);
+  record_laue_group(run.record, second, chosen);
+  return scaled;
+}
+
+double resolution_limit(Run& run, const GroupedData& scaled) {
+  constexpr int shells = 40;
+  if (run.options.resolution) return *run.options.resolution;
+  const ResolutionLimit limit = choose_resolution(merging_statistics(scaled, 0, shells).shells);
+  if (limit.reason == ResolutionLimit::Reason::Signal)
+    run.record.say("CC1/2 falls to {} at {:.2f} A, which is taken as the limit", limiting_cc_half,
+                   limit.d_min);
+  if (limit.reason == ResolutionLimit::Reason::Completeness)
+    run.record.say("The data are still strong where they thin out at {:.2f} A, which is taken as the limit",
+                   limit.d_min);
+  return limit.d_min;
+}
+
+Dataset merge_usable(Run& run, const UnmergedData& observations, const std::vector<int>& blank) {
+  ScaledData scaled = scale_in_best_group(run, observations);
+  const Record::Stage stage(run.record, "merge");
+  const double d_min = resolution_limit(run, scaled.grouped);
+  MergedData merged = merge_equivalents(scaled.grouped, scaled.anomalous_variance, d_min);
+  if (merged.reflections.empty() && run.options.resolution)
+    throw InputError(run.options.inputs.front(),
+                     fmt::format("it has no reflection within {} A; check --resolution", d_min));
+  if (merged.reflections.empty()) throw ScienceFailure("No observation survived scaling.");
+  record_scaling(run.record, scaled, blank, resolution_of(merged));
+
+  auto [data, setting] = complete_dataset(run, std::move(merged), GivenGroup::PointGroupOnly);
+  if (setting.reindex != gemmi::Op::identity())
+    scaled.grouped = group_equivalents(scaled.grouped.data, setting);
+  scaled.grouped.data.group = setting.group;
+  const MergingStatistics statistics = reported_statistics(scaled.grouped, data.merged);
+  record_statistics(run.record, statistics);
+  tabulate_statistics(run.record, statistics);
+  data.scaled = std::move(scaled.grouped.data);
+  return std::move(data);
+}
+
+}  // namespace
+
+Dataset merge_observations(Run& run, const UnmergedData& observations) {
+  if (observations.observations.empty())
+    throw ScienceFailure("No reflection was recorded whole enough to be merged.");
+  const std::vector<int> blank = find_blank_frames(observations);
+  if (blank.empty()) return merge_usable(run, observations, blank);
+  UnmergedData usable = observations;
+  std::erase_if(usable.observations,
+                [&](const Observation& each) { return std::ranges::binary_search(blank, each.batch); });
+  return merge_usable(run, usable, blank);
+}
+
+}  // namespace harker

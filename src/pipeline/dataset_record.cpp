@@ -1,0 +1,197 @@
+#include "pipeline/dataset_record.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace harker {
+namespace {
+
+double rounded(double value) { return std::round(value * 1e4) / 1e4; }
+
+Json json_of(const ShellStatistics& shell) {
+  Json json{{"observations", shell.observations}, {"unique", shell.unique}};
+  for (const auto& [key, value] : std::initializer_list<std::pair<const char*, double>>{
+           {"d_max", shell.d_max},
+           {"d_min", shell.d_min},
+           {"completeness", shell.completeness},
+           {"multiplicity", shell.multiplicity},
+           {"i_over_sigma", shell.i_over_sigma},
+           {"cc_half", shell.cc_half},
+           {"r_merge", shell.r_merge},
+           {"r_meas", shell.r_meas},
+           {"r_pim", shell.r_pim},
+           {"anomalous_completeness", shell.anomalous_completeness},
+           {"cc_anomalous", shell.cc_anomalous}})
+    if (std::isfinite(value)) json[key] = rounded(value);
+  return json;
+}
+
+std::string figure(double value, int decimals) {
+  return std::isfinite(value) ? fmt::format("{:.{}f}", value, decimals) : "-";
+}
+
+void tabulate_shell(Record& record, const ShellStatistics& shell) {
+  record.detail("{:8.2f}{:7.2f}{:9}{:8}{:>7}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}", shell.d_max, shell.d_min,
+                shell.observations, shell.unique, figure(100 * shell.completeness, 1),
+                figure(shell.multiplicity, 1), figure(shell.i_over_sigma, 1), figure(shell.r_meas, 3),
+                figure(shell.r_pim, 3), figure(shell.cc_half, 3), figure(shell.cc_anomalous, 3));
+}
+
+/// Runs of batches by their numbers in the files, such as "74, 301-350".
+std::string frame_ranges(const std::vector<Batch>& batches, const std::vector<int>& indices) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
+    while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
+    ranges.push_back(std::to_string(batches[indices[first]].number));
+    if (last > first) ranges.back() += fmt::format("-{}", batches[indices[last]].number);
+  }
+  return fmt::format("{}", fmt::join(ranges, ", "));
+}
+
+void record_rejected_frames(Record& record, const ScaledData& scaled, const std::vector<int>& blank) {
+  const std::vector<Batch>& batches = scaled.grouped.data.batches;
+  std::vector<std::string> reasons;
+  if (!blank.empty()) reasons.push_back(frame_ranges(batches, blank) + " (next to no diffraction)");
+  if (!scaled.faulty_frames.empty())
+    reasons.push_back(frame_ranges(batches, scaled.faulty_frames) +
+                      " (at odds with equivalents on other frames)");
+  if (reasons.empty()) return;
+  for (const std::vector<int>* indices : {&blank, &scaled.faulty_frames})
+    for (const int index : *indices) record["merge"]["frames_rejected"].push_back(batches[index].number);
+  record.add(
+      {"frames_rejected",
+       fmt::format("Frames left out: {}. Check the crystal's centring, the beam and the shutter there.",
+                   fmt::join(reasons, "; "))});
+}
+
+/// Logs the scale and B factor along one sweep, and reports a B factor that grows too much.
+void record_sweep_scales(Record& record, const ScaledData& scaled, const std::vector<int>& used,
+                         double d_min) {
+  constexpr std::size_t lines = 10;
+  constexpr double tolerable_loss = 0.75;  // of the intensity at the resolution limit
+  const std::vector<Batch>& batches = scaled.grouped.data.batches;
+  std::vector<double> b_factors;
+  record.detail("{:>16}{:>8}{:>8}", "frames", "scale", "B");
+  const std::size_t step = (used.size() + lines - 1) / lines;
+  for (std::size_t first = 0; first < used.size(); first += step) {
+    const auto part = std::span(used).subspan(first, std::min(step, used.size() - first));
+    double scale = 0, b = 0;
+    for (const int batch : part) {
+      scale += scaled.frames[batch].scale / part.size();
+      b += scaled.frames[batch].b_factor / part.size();
+    }
+    b_factors.push_back(b);
+    record.detail("{:>16}{:8.3f}{:8.2f}",
+                  fmt::format("{}-{}", batches[part.front()].number, batches[part.back()].number), scale, b);
+  }
+  const double growth = b_factors.back() - b_factors.front(),
+               loss = 1 - std::exp(-growth / (2 * square(d_min)));
+  if (loss > tolerable_loss)
+    record.add(
+        {"radiation_damage",
+         fmt::format(
+             "The B factor grows by {:.1f} A^2 from frame {} to {}, which takes {:.0f}% of the intensity at "
+             "{:.2f} A. Scaling corrects the fading but not the chemistry; try leaving out late frames with "
+             "--frames.",
+             growth, batches[used.front()].number, batches[used.back()].number, 100 * loss, d_min)});
+}
+
+}  // namespace
+
+void record_crystal(Record& record, const MergedData& data,
+                    std::span<const gemmi::SpaceGroup* const> candidates) {
+  const gemmi::UnitCell& cell = data.cell;
+  Json& crystal = record["crystal"];
+  crystal["cell"] = {rounded(cell.a),     rounded(cell.b),    rounded(cell.c),
+                     rounded(cell.alpha), rounded(cell.beta), rounded(cell.gamma)};
+  crystal["space_group"] = data.group->xhm();
+  crystal["space_group_candidates"] = Json::array();
+  for (const gemmi::SpaceGroup* group : candidates) crystal["space_group_candidates"].push_back(group->xhm());
+}
+
+void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen) {
+  constexpr double sure = 0.9;
+  const auto name_of = [&](const LaueCandidate& candidate) {
+    return conventional_setting(analysis.lattice, candidate.rotations).group->xhm();
+  };
+  if (analysis.rotations.size() > 1)
+    record.detail("{:>24}{:>6}{:>8}{:>14}  in the group", "rotation (reduced cell)", "order", "pairs",
+                  "correlation");
+  for (std::size_t r = 0; r < analysis.rotations.size(); ++r) {
+    const OperatorScore& score = analysis.scores[r];
+    const gemmi::Op& rotation = analysis.rotations[r];
+    if (score.pairs == 0 || rotation.inverse().rot < rotation.rot) continue;
+    const bool in_group = std::ranges::find(chosen.rotations, rotation) != chosen.rotations.end();
+    record.detail("{:>24}{:6}{:8}{:8.3f} {:5.3f}  {}", rotation.as_hkl().triplet(), rotation.rot_type(),
+                  score.pairs, 1 - score.disagreement, score.error, in_group ? "yes" : "no");
+  }
+  const LaueCandidate& best = analysis.candidates.front();
+  if (&chosen != &best && chosen.rotations.size() >= best.rotations.size() && best.probability > sure) {
+    record.add(
+        {"space_group_contradicted", fmt::format("The intensities have the symmetry of {}, not the one that "
+                                                 "--space-group imposed; run again without it.",
+                                                 name_of(best))});
+  } else if (&chosen == &best && best.probability < sure) {
+    record.add(
+        {"symmetry_uncertain", fmt::format("The intensities do not settle the point group: that of {} has a "
+                                           "probability of {:.2f}, that of {} "
+                                           "{:.2f}. Collect a wider sweep, or give --space-group.",
+                                           name_of(best), best.probability, name_of(analysis.candidates[1]),
+                                           analysis.candidates[1].probability)});
+  }
+}
+
+void record_scaling(Record& record, const ScaledData& scaled, const std::vector<int>& blank, double d_min) {
+  const std::vector<Batch>& batches = scaled.grouped.data.batches;
+  record_rejected_frames(record, scaled, blank);
+  const auto [shortest, longest] = std::ranges::minmax(batches, {}, &Batch::wavelength);
+  if (shortest.wavelength > 0 && longest.wavelength > 1.0001 * shortest.wavelength + 1e-4)
+    record.add({"several_wavelengths",
+                fmt::format("Wavelengths from {:.4f} to {:.4f} A were merged together, which mixes their "
+                            "anomalous signals; choose one with --frames.",
+                            shortest.wavelength, longest.wavelength)});
+  if (!scaled.isa) {
+    record.add(
+        Finding{"not_scaled",
+                "Too few reflections were measured twice to scale them or to check their sigmas. Collect a "
+                "wider sweep."});
+    return;
+  }
+  std::map<int, std::vector<int>> used_by_sweep;
+  for (int b = 0; b < std::ssize(batches); ++b)
+    if (scaled.frames[b].used) used_by_sweep[batches[b].sweep].push_back(b);
+  for (const auto& [sweep, used] : used_by_sweep) record_sweep_scales(record, scaled, used, d_min);
+  record["merge"]["isa"] = rounded(*scaled.isa);
+  record["merge"]["outliers"] = scaled.outliers;
+  record.say("Scaled {} observations; {} outliers; sigmas times {:.2f}; ISa {:.1f}",
+             scaled.grouped.data.observations.size(), scaled.outliers, *scaled.sigma_factor, *scaled.isa);
+}
+
+MergingStatistics reported_statistics(const GroupedData& scaled, const MergedData& merged) {
+  constexpr int shells = 10;
+  constexpr double margin = 1e-7;  // resolutions are kept in single precision
+  return merging_statistics(scaled, resolution_of(merged) * (1 - margin), shells);
+}
+
+void record_statistics(Record& record, const MergingStatistics& statistics) {
+  Json& merge = record["merge"];
+  merge.update(json_of(statistics.overall));
+  merge["shells"] = Json::array();
+  for (const ShellStatistics& shell : statistics.shells) merge["shells"].push_back(json_of(shell));
+}
+
+void tabulate_statistics(Record& record, const MergingStatistics& statistics) {
+  record.detail("{:>8}{:>7}{:>9}{:>8}{:>7}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}", "d_max", "d_min", "observed",
+                "unique", "%", "mult.", "I/sigma", "R_meas", "R_pim", "CC1/2", "CCanom");
+  for (const ShellStatistics& shell : statistics.shells) tabulate_shell(record, shell);
+  const ShellStatistics& all = statistics.overall;
+  tabulate_shell(record, all);
+  record.say("Merged to {} reflections at {:.2f} A: {}% complete, multiplicity {}, CC1/2 {}, R_meas {}",
+             all.unique, all.d_min, figure(100 * all.completeness, 1), figure(all.multiplicity, 1),
+             figure(all.cc_half, 3), figure(all.r_meas, 3));
+}
+
+}  // namespace harker

@@ -1,0 +1,146 @@
+#include "reduce/merge/merging_statistics.hpp"
+
+#include <gemmi/reciproc.hpp>
+
+#include "base/hash.hpp"
+#include "base/units.hpp"
+#include "statistics/shells.hpp"
+
+namespace harker {
+namespace {
+
+/// Everything that is summed over a shell, by name.
+enum Sum {
+  Observations,
+  Uniques,
+  Possible,
+  PossibleAcentric,
+  BothMates,
+  Signal,
+  Values,
+  Squares,
+  Variances,
+  Intensities,
+  Deviations,
+  MeasDeviations,
+  PimDeviations,
+  Halves,  // six sums of a correlation start here
+  AnomalousHalves = Halves + 6,
+  SumCount = AnomalousHalves + 6
+};
+
+using Sums = Eigen::Array<double, SumCount, Eigen::Dynamic>;
+
+void add_pair(double* sums, double x, double y) {
+  for (const double term : {1.0, x, y, x * x, y * y, x * y}) *sums++ += term;
+}
+
+double correlation(const double* sums) {
+  const double n = sums[0], x = sums[1], y = sums[2];
+  return n < 3 ? NAN : (n * sums[5] - x * y) / std::sqrt((n * sums[3] - x * x) * (n * sums[4] - y * y));
+}
+
+struct RunningMean {
+  double sum = 0, weight = 0;
+  [[nodiscard]] double value() const { return sum / weight; }
+  RunningMean operator+(const RunningMean& other) const { return {sum + other.sum, weight + other.weight}; }
+};
+
+void add_unique(double* sums, const Unique& unique, std::span<const Observation> observations) {
+  // Observations are dealt into two halves at random, and each Friedel mate's as evenly as can be.
+  std::array<std::array<RunningMean, 2>, 2> parts{};  // by mate, then by half
+  int half = 0;
+  for (std::uint32_t i = 0; i < unique.count; ++i) {
+    const bool minus = i >= unique.plus_count;
+    const bool must_alternate = i == unique.plus_count || i == unique.plus_count + 1 || i % 2 == 1;
+    half = must_alternate ? 1 - half : static_cast<int>(scramble(unique.first + i) % 2);
+    const double weight = 1 / square<double>(observations[i].sigma);
+    parts[minus][half] = parts[minus][half] + RunningMean{weight * observations[i].intensity, weight};
+  }
+  const RunningMean first = parts[0][0] + parts[1][0], second = parts[0][1] + parts[1][1],
+                    all = first + second;
+  const double n = unique.count, mean = all.value();
+  sums[Observations] += n;
+  sums[Uniques] += 1;
+  sums[BothMates] += unique.plus_count > 0 && unique.plus_count < unique.count;
+  sums[Signal] += mean * std::sqrt(all.weight);
+  sums[Values] += mean;
+  sums[Squares] += square(mean);
+  sums[Variances] += 1 / all.weight;
+  if (n < 2) return;
+  double deviations = 0;
+  for (const Observation& observation : observations) {
+    deviations += std::abs(observation.intensity - mean);
+    sums[Intensities] += observation.intensity;
+  }
+  sums[Deviations] += deviations;
+  sums[MeasDeviations] += deviations * std::sqrt(n / (n - 1));
+  sums[PimDeviations] += deviations / std::sqrt(n - 1);
+  add_pair(sums + Halves, first.value(), second.value());
+  if (unique.plus_count >= 2 && unique.count - unique.plus_count >= 2)
+    add_pair(sums + AnomalousHalves, parts[0][0].value() - parts[1][0].value(),
+             parts[0][1].value() - parts[1][1].value());
+}
+
+ShellStatistics summarise(const double* sums, double d_max, double d_min) {
+  const double unique = sums[Uniques], noise = sums[Variances] / unique;
+  const double spread = sums[Squares] / unique - square(sums[Values] / unique);
+  const double intensities = sums[Intensities] > 0 ? sums[Intensities] : NAN;
+  return {.d_max = d_max,
+          .d_min = d_min,
+          .observations = static_cast<std::size_t>(sums[Observations]),
+          .unique = static_cast<std::size_t>(unique),
+          .repeated = static_cast<std::size_t>(sums[Halves]),
+          .completeness = std::min(unique / sums[Possible], 1.0),
+          .anomalous_completeness = std::min(sums[BothMates] / sums[PossibleAcentric], 1.0),
+          .multiplicity = sums[Observations] / unique,
+          .i_over_sigma = sums[Signal] / unique,
+          .r_merge = sums[Deviations] / intensities,
+          .r_meas = sums[MeasDeviations] / intensities,
+          .r_pim = sums[PimDeviations] / intensities,
+          .cc_half = correlation(sums + Halves),
+          .cc_anomalous = correlation(sums + AnomalousHalves),
+          .cc_half_from_sigmas = (spread - noise) / (spread + noise)};
+}
+
+}  // namespace
+
+MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, int max_shells) {
+  constexpr int min_per_shell = 100;
+  constexpr double margin = 1 + 1e-6;  // resolutions are kept in single precision
+  const UnmergedData& data = scaled.data;
+  const gemmi::GroupOps operations = data.group->operations();
+  std::vector<const Unique*> counted;
+  double s2_min = INFINITY, s2_max = 0;
+  for (const Unique& unique : scaled.uniques) {
+    if (unique.s2 * square(d_min) > 1 ||
+        (unique.epsilon > 1 && operations.is_systematically_absent(unique.hkl)))
+      continue;
+    counted.push_back(&unique);
+    s2_min = std::min<double>(s2_min, unique.s2);
+    s2_max = std::max<double>(s2_max, unique.s2);
+  }
+  if (counted.empty()) return {};
+  const Shells shells =
+      Shells::of_equal_volume(s2_min, s2_max, std::clamp<int>(counted.size() / min_per_shell, 1, max_shells));
+  Sums sums = parallel_sum(counted.size(), uniques_per_task, Sums(Sums::Zero(SumCount, shells.size())),
+                           [&](Sums& sum, std::size_t u) {
+                             add_unique(&sum(0, shells.index(counted[u]->s2)), *counted[u],
+                                        counted[u]->of(data.observations));
+                           });
+  gemmi::for_all_reflections(
+      [&](const gemmi::Miller& hkl) {
+        const int shell = shells.index(static_cast<float>(data.cell.calculate_1_d2(hkl)));
+        sums(Possible, shell) += 1;
+        sums(PossibleAcentric, shell) += !operations.is_reflection_centric(hkl);
+      },
+      data.cell, data.group, 1 / std::sqrt(s2_max) / margin, margin / std::sqrt(s2_min));
+
+  const Eigen::Array<double, SumCount, 1> total = sums.rowwise().sum();
+  MergingStatistics statistics{summarise(total.data(), shells.d_max(0), shells.d_min(shells.size() - 1))};
+  for (int shell = 0; shell < shells.size(); ++shell)
+    statistics.shells.push_back(summarise(&sums(0, shell), shells.d_max(shell), shells.d_min(shell)));
+  return statistics;
+}
+
+}  // namespace harker

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "crystal/equivalents.hpp"
+
+namespace harker {
+
+struct FrameScale {
+  double scale = 1;
+  double b_factor = 0;  ///< A^2, above that of the best frame
+  bool used = false;    ///< whether any of its observations was kept
+};
+
+struct ScaledData {
+  /// The observations that were kept, scaled. Their sigmas follow the error model and do not depend on their
+  /// own noise, so their inverse squares are the weights for merging.
+  GroupedData grouped;
+  std::vector<float> anomalous_variance;  ///< of half the Bijvoet difference, for each unique reflection
+  std::vector<float> scales;       ///< what each input observation was divided by; NaN on a faulty frame
+  std::vector<FrameScale> frames;  ///< one for each batch, or none if nothing could be scaled
+  std::vector<int> faulty_frames;  ///< indices of batches
+  std::size_t outliers = 0;
+  /// Both are missing where too few observations have an equivalent; the sigmas then stay as they were.
+  std::optional<double> isa, sigma_factor;
+};
+
+/// Brings observations to one scale, fits their errors, and rejects outliers and faulty frames.
+ScaledData scale_observations(GroupedData grouped);
+
+}  // namespace harker

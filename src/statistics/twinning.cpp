@@ -1,0 +1,110 @@
+#include "statistics/twinning.hpp"
+
+#include <algorithm>
+#include <gemmi/twin.hpp>
+
+#include "base/units.hpp"
+#include "statistics/shells.hpp"
+#include "statistics/wilson.hpp"
+
+namespace harker {
+namespace {
+
+constexpr double twinned_l = 0.44;  // a twin fraction of about a tenth
+constexpr int min_pairs = 300;
+constexpr std::size_t max_reflections = 5000;  // that look for partners
+
+/// Normalised intensities of the reflections that can be compared, by index.
+class Comparable {
+ public:
+  Comparable(const MergedData& data, std::span<const float> expected)
+      : operations_(data.group->operations()), asu_(data.group) {
+    constexpr double d_max = 10;  // further in, solvent upsets Wilson's statistics
+    const double s2_max = well_measured_s2(data, expected);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const MergedReflection& reflection = data.reflections[i];
+      const double s2 = data.cell.calculate_1_d2(reflection.hkl);
+      if (s2 > 1 / square(d_max) && s2 <= s2_max && !operations_.is_reflection_centric(reflection.hkl))
+        entries_.push_back(
+            {reflection.hkl, std::max(intensity_or_squared_amplitude(reflection).value / expected[i], 0.F)});
+    }
+  }
+
+  struct Contrast {
+    double sum = 0;
+    int pairs = 0;
+  };
+
+  /// Adds |I1 - I2| / (I1 + I2) between reflections and the partners that `partner_of` names.
+  template <typename Partner>
+  void compare(Contrast& contrast, const Partner& partner_of) const {
+    for (std::size_t i = 0; i < entries_.size(); i += 1 + entries_.size() / max_reflections) {
+      const Entry& entry = entries_[i];
+      const gemmi::Miller hkl = asu_.to_asu(partner_of(entry.hkl), operations_).first;
+      const auto other = std::ranges::lower_bound(entries_, hkl, {}, &Entry::hkl);
+      if (other == entries_.end() || other->hkl != hkl || hkl == entry.hkl || entry.e2 + other->e2 == 0)
+        continue;
+      contrast.sum += std::abs(entry.e2 - other->e2) / (entry.e2 + other->e2);
+      ++contrast.pairs;
+    }
+  }
+
+ private:
+  struct Entry {
+    gemmi::Miller hkl;
+    float e2;
+  };
+
+  /// Noise raises |L| among intensities, and French and Wilson's prior lowers it among amplitudes.
+  static double well_measured_s2(const MergedData& data, std::span<const float> expected) {
+    constexpr int count = 20;
+    constexpr double max_noise = 0.15;  // mean sigma over the expected intensity
+    const Shells shells = Shells::of_equal_volume(0, 1 / square(resolution_of(data)), count);
+    std::array<double, count> excess{};
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const MergedReflection& reflection = data.reflections[i];
+      const Measurement& amplitude = reflection.amplitude.mean;
+      const double sigma = reflection.intensity.mean.present() ? reflection.intensity.mean.sigma
+                                                               : 2 * amplitude.value * amplitude.sigma;
+      if (sigma > 0)
+        excess[shells.index(data.cell.calculate_1_d2(reflection.hkl))] +=
+            std::min(sigma / expected[i], 1.0) - max_noise;
+    }
+    const auto noisy = std::ranges::find_if(excess, [](double sum) { return sum > 0; });
+    return noisy == excess.begin() ? 0
+                                   : 1 / square(shells.d_min(static_cast<int>(noisy - excess.begin()) - 1));
+  }
+
+  gemmi::GroupOps operations_;
+  gemmi::ReciprocalAsu asu_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+std::optional<TwinAnalysis> analyse_twinning(const MergedData& data, std::span<const float> expected) {
+  // Even steps keep both partners in one class of any pseudo-centring; the last suit rhombohedral lattices.
+  constexpr auto steps =
+      std::to_array<gemmi::Miller>({{2, 0, 0}, {0, 2, 0}, {0, 0, 2}, {2, 2, 0}, {2, 0, 2}, {0, 2, -2}});
+  const Comparable comparable(data, expected);
+  Comparable::Contrast local;
+  for (const gemmi::Miller& step : steps)
+    comparable.compare(local, [&](const gemmi::Miller& hkl) {
+      return gemmi::Miller{hkl[0] + step[0], hkl[1] + step[1], hkl[2] + step[2]};
+    });
+  if (local.pairs < min_pairs) return std::nullopt;
+
+  TwinAnalysis analysis{local.sum / local.pairs};
+  // |L| is uniform between 0 and 1, and each reflection is in several pairs.
+  const double error = 2 / std::sqrt(12.0 * local.pairs);
+  analysis.twinned = analysis.mean_l < std::min(twinned_l, 0.5 - 4 * error);
+  for (const gemmi::Op& law : gemmi::find_twin_laws(data.cell, data.group, twin_obliquity_deg, false)) {
+    Comparable::Contrast related;
+    comparable.compare(related, [&](const gemmi::Miller& hkl) { return law.apply_to_hkl(hkl); });
+    analysis.laws.push_back({law, related.pairs > 0 ? std::max(0.5 - related.sum / related.pairs, 0.0) : 0});
+  }
+  std::ranges::stable_sort(analysis.laws, std::greater{}, &TwinLaw::fraction);
+  return analysis;
+}
+
+}  // namespace harker
