@@ -1,0 +1,72 @@
+#include "solve/place/assemble.hpp"
+
+#include <algorithm>
+#include <gemmi/assembly.hpp>
+#include <gemmi/modify.hpp>
+#include <gemmi/polyheur.hpp>
+#include <map>
+
+namespace harker::place {
+namespace {
+
+/// A chain of the result, and the chain of a model that it copies.
+struct Strand {
+  std::string name;
+  std::size_t model = 0;
+  std::size_t chain = 0;
+  int find = 0;
+  std::map<std::size_t, gemmi::Residue> residues;
+};
+
+}  // namespace
+
+gemmi::Transform motion_to(const Body& body, const Pose& pose) {
+  const Matrix3 rotation = pose.rotation * body.axes.transpose();
+  return {to_gemmi_matrix(rotation), to_gemmi_vector(pose.centre - rotation * body.centre)};
+}
+
+Assembled assemble(const Problem& problem, const std::vector<SearchModel>& models, const Solution& solution) {
+  Assembled result;
+  std::vector<Strand> strands;
+  gemmi::ChainNameGenerator names(gemmi::HowToNameCopiedChain::Short);
+  for (const Copy& copy : solution.copies) {
+    const Body& body = problem.bodies[copy.body];
+    const std::vector<gemmi::Chain>& source = models[body.model].structure.first_model().chains;
+    std::map<std::size_t, std::map<std::size_t, gemmi::Residue>> pieces;
+    for (const auto [chain, index] : body.residues) {
+      gemmi::Residue& residue = pieces[chain][index] = source[chain].residues[index];
+      gemmi::transform_pos_and_adp(residue, motion_to(body, copy.pose));
+      residue.subchain.clear();
+      residue.entity_id.clear();
+      residue.label_seq = {};
+    }
+    std::string& chains = result.chains.emplace_back();
+    for (auto& [chain, residues] : pieces) {
+      const auto has_room = [&](const Strand& strand) {
+        return strand.model == body.model && strand.chain == chain &&
+               std::ranges::none_of(residues,
+                                    [&](const auto& entry) { return strand.residues.contains(entry.first); });
+      };
+      auto home = std::ranges::find_if(
+          strands, [&](const Strand& strand) { return strand.find == copy.find && has_room(strand); });
+      if (home == strands.end()) home = std::ranges::find_if(strands, has_room);
+      if (home == strands.end()) {
+        const std::string& old = source[chain].name;
+        home = strands.insert(home, {names.make_short_name(old.empty() || old.size() > 2 ? "A" : old),
+                                     body.model, chain, copy.find});
+      }
+      home->residues.merge(residues);
+      chains += (chains.empty() ? "" : "+") + home->name;
+    }
+  }
+  gemmi::Model& model = result.structure.models.emplace_back(1);
+  for (Strand& strand : strands) {
+    gemmi::Chain& chain = model.chains.emplace_back(strand.name);
+    for (auto& [index, residue] : strand.residues) chain.residues.push_back(std::move(residue));
+  }
+  result.structure.name = "placed";
+  gemmi::setup_entities(result.structure);
+  return result;
+}
+
+}  // namespace harker::place

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gemmi/model.hpp>
+#include <string>
+#include <vector>
+
+#include "solve/place/problem.hpp"
+#include "solve/place/search_model.hpp"
+
+namespace harker::place {
+
+struct Assembled {
+  gemmi::Structure structure;       ///< without a cell
+  std::vector<std::string> chains;  ///< for each copy, the names of the chains that it went to
+};
+
+/// The atoms of all copies, under distinct chain names. Pieces of one chain are joined again.
+Assembled assemble(const Problem& problem, const std::vector<SearchModel>& models, const Solution& solution);
+
+/// The motion that takes a body from its file to `pose`.
+gemmi::Transform motion_to(const Body& body, const Pose& pose);
+
+}  // namespace harker::place

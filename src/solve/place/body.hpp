@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "crystal/algebra.hpp"
+#include "solve/scattering/scatterer.hpp"
+
+namespace harker::place {
+
+/// A residue of a prepared model.
+struct ResidueIndex {
+  std::size_t chain = 0;
+  std::size_t residue = 0;
+};
+
+/// A rigid piece of a search model. Positions are about its centre and along its principal axes.
+struct Body {
+  enum class Level { Assembly, Molecule, Domain };
+
+  std::string name;
+  Level level = Level::Molecule;
+  std::size_t model = 0;  ///< which of the given models it comes from
+  std::vector<ResidueIndex> residues;
+  std::vector<std::size_t> parts;  ///< the bodies that it divides into
+  bool repeats_another = false;    ///< so it needs no search of its own
+
+  Matrix3 axes = Matrix3::Identity();  ///< position in the file = axes * position + centre
+  Vector3 centre = Vector3::Zero();
+  std::vector<Scatterer> atoms;
+  std::vector<Vector3> trace;        ///< points along the backbone, for packing
+  Vector3 spread = Vector3::Zero();  ///< mean square of the positions along each axis, A^2
+  double volume = 0;                 ///< A^3
+
+  [[nodiscard]] double gyration_radius() const { return std::sqrt(spread.sum()); }
+};
+
+/// Sets `axes`, `centre` and `spread`, and moves atoms and trace from the file's frame to the body's.
+void move_to_principal_axes(Body& body);
+
+/// Where a body lies in the crystal: Cartesian position = rotation * position + centre.
+struct Pose {
+  Matrix3 rotation = Matrix3::Identity();
+  Vector3 centre = Vector3::Zero();
+};
+
+/// The pose of `part` when `whole`, of the same model, has `pose`.
+Pose pose_of_part(const Body& whole, const Pose& pose, const Body& part);
+
+}  // namespace harker::place

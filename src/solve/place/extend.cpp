@@ -1,0 +1,171 @@
+#include "solve/place/extend.hpp"
+
+#include <algorithm>
+
+#include "compute/parallel.hpp"
+#include "solve/place/packing.hpp"
+#include "solve/place/rigid_body.hpp"
+#include "solve/place/translation_search.hpp"
+
+namespace harker::place {
+namespace {
+
+constexpr double nanosecond = 1e-9;
+constexpr double per_look_up = 6 * nanosecond;
+
+/// One more copy beside the parent's.
+struct Hit {
+  std::size_t group = 0;
+  Copy copy;
+  double gain = 0;
+
+  [[nodiscard]] double merit() const { return gain - clash_penalty(copy.clash); }
+};
+
+/// Further copies of a body are expected to be as good as those already placed.
+Quality expected_quality(const Problem& problem, const Solution& parent, std::size_t body, double rmsd) {
+  const Symmetry& symmetry = problem.groups[parent.group];
+  Quality quality = prior_quality(problem.bodies[body], symmetry, rmsd);
+  double unexplained = 1;
+  for (const Copy& copy : parent.copies) {
+    if (copy.body == body) quality = copy.quality;
+    unexplained -= copy.quality.fraction;
+  }
+  quality.fraction = std::clamp(unexplained, quality.fraction / 3, quality.fraction);
+  return quality;
+}
+
+void add_hits(const Question& question, const Solution& parent, std::size_t group,
+              const TranslationFunction& function, const std::vector<Orientation>& orientations,
+              std::vector<Hit>& hits) {
+  const Symmetry& symmetry = question.problem.groups[group];
+  std::vector<std::vector<Position>> positions(orientations.size());
+  constexpr std::size_t pieces = 32;
+  parallel_chunks(orientations.size(), orientations.size() / pieces + 1,
+                  [&](std::size_t begin, std::size_t end) {
+                    FourierGrid grid(function.size());
+                    for (std::size_t i = begin; i < end; ++i) {
+                      const OrientedBody body(question.problem, symmetry, question.body,
+                                              orientations[i].rotation, question.known.range);
+                      positions[i] = likely_positions(question, symmetry, parent.copies, function,
+                                                      orientations[i].rotation, body, grid);
+                    }
+                  });
+  const int find = parent.copies.empty() ? 0 : parent.copies.back().find + 1;
+  for (std::size_t i = 0; i < orientations.size(); ++i)
+    for (const Position& position : positions[i])
+      hits.push_back({group,
+                      {question.body,
+                       {orientations[i].rotation, position.centre},
+                       question.quality,
+                       position.clash,
+                       find,
+                       {orientations[i].z}},
+                      position.gain});
+}
+
+/// Keeps the best `count`, and the best of any other space group whose gain comes near the highest.
+void keep_best(std::vector<Hit>& hits, std::size_t count) {
+  constexpr double near = 0.6;
+  std::ranges::stable_sort(hits, std::greater{}, &Hit::merit);
+  std::vector<Hit> kept;
+  for (const Hit& hit : hits)
+    if (kept.size() < count ||
+        (hit.merit() > near * hits.front().merit() && std::ranges::count(kept, hit.group, &Hit::group) == 0))
+      kept.push_back(hit);
+  hits = std::move(kept);
+}
+
+/// Returns the cost.
+double refine_hits(const Problem& problem, const Solution& parent, const Prediction& known,
+                   std::vector<Hit>& hits) {
+  parallel_for(hits.size(), [&](std::size_t i) {
+    Hit& hit = hits[i];
+    hit.gain = refine_copies(problem, problem.groups[hit.group], known, {&hit.copy, 1});
+    hit.copy.clash = clash_of(problem, problem.groups[hit.group], hit.copy, parent.copies);
+  });
+  constexpr double look_ups_each = 30;
+  const double cost =
+      look_ups_each * per_look_up * hits.size() * known.range.count * problem.groups.front().mates.size();
+  std::erase_if(hits, [](const Hit& hit) { return hit.copy.clash > most_clash; });
+  return cost;
+}
+
+/// Hits on one peak end their refinement with the same gain.
+void drop_repeats(std::vector<Hit>& hits) {
+  std::ranges::stable_sort(hits, std::greater{}, &Hit::merit);
+  const auto repeats = std::ranges::unique(hits, [](const Hit& a, const Hit& b) {
+    return a.group == b.group && std::abs(a.gain - b.gain) < 0.1 + 1e-3 * std::abs(a.gain);
+  });
+  hits.erase(repeats.begin(), repeats.end());
+}
+
+}  // namespace
+
+double merit_of(const Solution& solution) {
+  double merit = solution.llg;
+  for (const Copy& copy : solution.copies) merit -= clash_penalty(copy.clash);
+  return merit;
+}
+
+Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort) {
+  const Reflections& reflections = problem.reflections;
+  const Quality quality = expected_quality(problem, parent, body, effort.rmsd);
+  const Range range = range_for_gain(reflections, parent.copies, quality, effort.expected_gain);
+  const Prediction known = predict(problem, problem.groups[parent.group], parent.copies, reflections.all());
+  const Question question(problem, body, quality, known.within(range));
+
+  const std::size_t groups = parent.copies.empty() ? problem.groups.size() : 1;
+  TranslationFunction function(question, problem.groups[parent.group]);
+  const double cost_each = groups * (function.cost() * nanosecond +
+                                     3 * per_look_up * range.count * problem.groups.front().mates.size());
+  constexpr std::size_t least_orientations = 6;
+  const std::vector<Orientation> orientations = likely_orientations(
+      question,
+      std::clamp(static_cast<std::size_t>(effort.cost / cost_each), least_orientations, effort.orientations));
+  std::vector<Hit> hits;
+  for (std::size_t i = 0; i < groups; ++i) {
+    const std::size_t group = (parent.group + i) % problem.groups.size();
+    if (i > 0) function = TranslationFunction(question, problem.groups[group]);
+    add_hits(question, parent, group, function, orientations, hits);
+  }
+
+  constexpr double rotation_cost = 0.1;
+  Extensions result{
+      {}, reflections.d_min(range), orientations.size(), rotation_cost + cost_each * orientations.size()};
+  keep_best(hits, effort.refined);
+  result.cost += refine_hits(problem, parent, question.known, hits);
+  drop_repeats(hits);
+  keep_best(hits, effort.refined / 3 + 1);
+  result.cost += refine_hits(problem, parent, known, hits);
+  for (const Hit& hit : hits) {
+    result.solutions.push_back({hit.group, parent.copies, hit.gain});
+    result.solutions.back().copies.push_back(hit.copy);
+  }
+  keep_distinct(problem, result.solutions);
+  return result;
+}
+
+void keep_distinct(const Problem& problem, std::vector<Solution>& solutions) {
+  constexpr std::size_t compared = 32 * block;
+  constexpr float same = 0.95F;  // correlation of the calculated intensities
+  const Range range{0, std::min(compared, problem.reflections.size())};
+  std::ranges::stable_sort(solutions, std::greater{}, merit_of);
+  std::vector<Solution> kept;
+  std::vector<Eigen::VectorXf> patterns;
+  for (Solution& solution : solutions) {
+    const Prediction prediction = predict(problem, problem.groups[solution.group], solution.copies, range);
+    const Floats intensities =
+        (prediction.re.square() + prediction.im.square()) / (prediction.explained + 1e-9F);
+    const Eigen::VectorXf pattern = (intensities - intensities.mean()).matrix().normalized();
+    bool repeats = false;
+    for (std::size_t i = 0; i < kept.size(); ++i)
+      repeats |= kept[i].group == solution.group && patterns[i].dot(pattern) > same;
+    if (repeats) continue;
+    kept.push_back(std::move(solution));
+    patterns.push_back(pattern);
+  }
+  solutions = std::move(kept);
+}
+
+}  // namespace harker::place

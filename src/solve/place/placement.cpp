@@ -1,0 +1,165 @@
+#include "solve/place/placement.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "solve/place/assemble.hpp"
+#include "solve/place/bodies.hpp"
+#include "solve/place/likelihood.hpp"
+#include "solve/place/packing.hpp"
+#include "solve/place/search.hpp"
+#include "solve/place/verify.hpp"
+
+namespace harker {
+namespace place {
+namespace {
+
+std::vector<Component> components_of(const std::vector<ModelToPlace>& requests,
+                                     const std::vector<SearchModel>& models) {
+  std::vector<Component> components;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    auto home = std::ranges::find_if(components, [&](const Component& component) {
+      // Two models that each come with a number of copies are both meant to be there.
+      return !(component.copies && requests[i].copies) &&
+             std::ranges::any_of(component.models, [&](std::size_t other) {
+               return sequences_match(models[other], models[i]);
+             });
+    });
+    if (home == components.end()) home = components.emplace(home);
+    home->models.push_back(i);
+    if (requests[i].copies) home->copies = requests[i].copies;
+  }
+  return components;
+}
+
+/// As many as the smallest molecule needs to be judged by, if it is an ordinary homologue.
+Reflections useful_reflections(const MergedData& data, const std::vector<Symmetry>& groups,
+                               const std::vector<Body>& bodies) {
+  constexpr double finest_d_min = 2;
+  constexpr std::size_t most = 60000;
+  constexpr double ample_gain = 400;
+  constexpr double ordinary_rmsd = 0.9;
+  Reflections reflections = normalised_reflections(data, groups, finest_d_min, most);
+  if (reflections.size() == 0) return reflections;
+  Range range;
+  for (const Body& body : bodies)
+    if (body.level == Body::Level::Molecule)
+      range.count = std::max(
+          range.count,
+          range_for_gain(reflections, {}, prior_quality(body, groups.front(), ordinary_rmsd), ample_gain)
+              .count);
+  reflections.keep(range);
+  return reflections;
+}
+
+PlacedPiece piece_of(const Problem& problem, const Copy& copy) {
+  const Body& body = problem.bodies[copy.body];
+  return {body.model,         body.name,         "",        copy.evidence.rotation_z, copy.evidence.z,
+          copy.evidence.gain, copy.quality.rmsd, copy.clash};
+}
+
+SearchStep step_of(const Problem& problem, const Step& step) {
+  SearchStep result{step.known, step.d_min, step.orientations,
+                    piece_of(problem, step.best ? step.best->copies.back() : Copy{step.body})};
+  if (step.best) {
+    result.group = problem.groups[step.best->group].group;
+    result.llg = step.best->llg;
+    result.accepted = step.accepted;
+  }
+  return result;
+}
+
+int molecule_count(const Problem& problem, const Solution& solution) {
+  double count = 0;
+  for (const Copy& copy : solution.copies) {
+    std::size_t molecule = copy.body;  // its domains follow a molecule in the list
+    while (problem.bodies[molecule].level == Body::Level::Domain) --molecule;
+    const Body& body = problem.bodies[molecule];
+    count += body.level == Body::Level::Assembly ? body.parts.size()
+                                                 : problem.bodies[copy.body].volume / body.volume;
+  }
+  return std::max(1, static_cast<int>(std::lround(count)));
+}
+
+/// Sets the verdict, and returns the solution that it is about.
+Solution judge(const Problem& problem, const std::vector<Component>& components, const SearchResult& found,
+               Placement& placement) {
+  if (found.sure.copies.empty()) {
+    if (!found.guess) {
+      placement.doubt = "no placement packs in the cell";
+      return {};
+    }
+    Solution guess = *found.guess;
+    weigh_copies(problem, guess);
+    constexpr double hopeless_z = 5;
+    const Evidence& evidence = guess.copies.back().evidence;
+    placement.verdict = evidence.z < hopeless_z ? Verdict::Failed : Verdict::Uncertain;
+    placement.doubt = fmt::format("the best placement, with LLG {:.0f} and TF Z {:.1f}, could be chance",
+                                  guess.llg, evidence.z);
+    return guess;
+  }
+  placement.verdict = Verdict::Uncertain;
+  if (found.rival) {
+    placement.doubt =
+        fmt::format("space group {} is about as likely", problem.groups[found.rival->group].group->xhm());
+  } else if (std::ranges::any_of(components,
+                                 [&](const Component& c) { return is_missing(problem, found.sure, c); })) {
+    placement.doubt = "not every model or copy was found";
+    placement.is_partial = true;
+  } else {
+    placement.verdict = Verdict::Solved;
+  }
+  return found.sure;
+}
+
+}  // namespace
+}  // namespace place
+
+bool can_be_placed(const gemmi::Structure& model) {
+  return !place::prepare_for_search(model).structure.first_model().chains.empty();
+}
+
+Placement place_models(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
+                       const std::vector<ModelToPlace>& models, const Progress& progress) {
+  using namespace place;
+  Placement placement;
+  std::vector<SearchModel> prepared;
+  std::vector<Body> bodies;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    add_bodies(prepared.emplace_back(prepare_for_search(*models[i].structure)), i, bodies);
+    placement.notes.push_back(prepared.back().notes);
+  }
+  std::vector<Symmetry> groups;
+  groups.reserve(candidates.size());
+  for (const gemmi::SpaceGroup* group : candidates) groups.push_back(symmetry_of(data.cell, *group));
+  Reflections reflections = useful_reflections(data, groups, bodies);
+  if (reflections.size() == 0) {
+    placement.doubt = "the data hold too few reflections between 25 and 2 A";
+    return placement;
+  }
+  const Problem problem(std::move(reflections), std::move(groups), std::move(bodies));
+  const std::vector<Component> components = components_of(models, prepared);
+  const SearchResult found = search(problem, components, progress);
+  placement.d_min = problem.reflections.d_min(problem.reflections.all());
+  placement.group_llg = found.group_llg;
+  for (const Step& step : found.steps) placement.steps.push_back(step_of(problem, step));
+
+  Solution solution = judge(problem, components, found, placement);
+  if (solution.copies.empty()) return placement;
+  gather(problem, solution);
+  Assembled assembled = assemble(problem, prepared, solution);
+  placement.model = std::move(assembled.structure);
+  placement.group = problem.groups[solution.group].group;
+  placement.llg = solution.llg;
+  placement.solvent_fraction = 1 - occupancy_of(problem, solution);
+  placement.copies = molecule_count(problem, solution);
+  for (std::size_t i = 0; i < solution.copies.size(); ++i)
+    placement.pieces.emplace_back(piece_of(problem, solution.copies[i])).chains = assembled.chains[i];
+  for (const Component& component : components)
+    if (amount_of(problem, solution, component) == 0)
+      placement.absent_models.push_back(component.models.front());
+  return placement;
+}
+
+}  // namespace harker

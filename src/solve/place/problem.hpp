@@ -1,0 +1,79 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "solve/place/body.hpp"
+#include "solve/place/envelope.hpp"
+#include "solve/place/molecular_transform.hpp"
+#include "solve/place/reflections.hpp"
+#include "solve/place/symmetry.hpp"
+
+namespace harker::place {
+
+/// What stays the same throughout a search. Any thread may use it.
+class Problem {
+ public:
+  Problem(Reflections observations, std::vector<Symmetry> candidates, std::vector<Body> pieces)
+      : reflections(std::move(observations)),
+        groups(std::move(candidates)),
+        bodies(std::move(pieces)),
+        made_(bodies.size()) {}
+
+  const Reflections reflections;
+  const std::vector<Symmetry> groups;  ///< of one point group
+  const std::vector<Body> bodies;
+
+  // Made on first use.
+  [[nodiscard]] const MolecularTransform& transform(std::size_t body) const { return *made(body).transform; }
+  [[nodiscard]] const Envelope& envelope(std::size_t body) const { return *made(body).envelope; }
+
+ private:
+  struct Made {
+    std::once_flag once;
+    std::optional<MolecularTransform> transform;
+    std::optional<Envelope> envelope;
+  };
+
+  const Made& made(std::size_t body) const {
+    Made& entry = made_[body];
+    std::call_once(entry.once, [&] {
+      entry.transform.emplace(bodies[body], reflections.d_min(reflections.all()));
+      entry.envelope.emplace(bodies[body].trace);
+    });
+    return entry;
+  }
+
+  mutable std::vector<Made> made_;
+};
+
+/// How well a body stands for its part of the crystal.
+struct Quality {
+  double fraction = 1;  ///< of the asymmetric unit's scattering
+  double rmsd = 1;      ///< A
+};
+
+/// What speaks for one copy, with all others in place.
+struct Evidence {
+  double rotation_z = NAN;  ///< of its orientation in the rotation function
+  double z = 0;  ///< standard deviations above random positions, or orientations if all positions are alike
+  double gain = 0;  ///< of log-likelihood
+};
+
+struct Copy {
+  std::size_t body = 0;
+  Pose pose;
+  Quality quality;
+  double clash = 0;  ///< see clash_of
+  int find = 0;      ///< the copies that one search placed together share this
+  Evidence evidence;
+};
+
+struct Solution {
+  std::size_t group = 0;
+  std::vector<Copy> copies;
+  double llg = 0;
+};
+
+}  // namespace harker::place

@@ -1,0 +1,192 @@
+#include "solve/place/rigid_body.hpp"
+
+#include "base/units.hpp"
+#include "compute/parallel.hpp"
+
+namespace harker::place {
+namespace {
+
+using Parameters = Eigen::VectorXd;
+
+// Each copy has a turn in its own frame, a shift, and the logarithms of the changes in its fraction and rmsd.
+constexpr int turn = 0;
+constexpr int shift = 3;
+constexpr int log_fraction = 6;
+constexpr int log_rmsd = 7;
+constexpr int per_copy = 8;
+
+// Log-normal priors keep the quality of a weak copy near that of ordinary models.
+constexpr double usual_rmsd = 0.9;
+constexpr double log_fraction_sigma = 0.5;
+constexpr double log_rmsd_sigma = 0.4;
+
+struct Score {
+  double llg = 0;
+  double value = 0;  ///< with the priors
+  Parameters gradient;
+
+  Score& operator+=(const Score& other) {
+    llg += other.llg;
+    gradient += other.gradient;
+    return *this;
+  }
+};
+
+Vector3 to_vector(const Shift& v) { return {v[0], v[1], v[2]}; }
+
+class Target {
+ public:
+  Target(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+         std::span<const Copy> start)
+      : problem_(problem), symmetry_(symmetry), known_(known), start_(start.begin(), start.end()) {}
+
+  [[nodiscard]] std::vector<Copy> copies_at(const Parameters& x) const {
+    std::vector<Copy> copies = start_;
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      const double* own = &x[i * per_copy];
+      copies[i].pose.rotation *= rotation_by(Vector3(own + turn));
+      copies[i].pose.centre += Vector3(own + shift);
+      copies[i].quality.fraction *= std::exp(own[log_fraction]);
+      copies[i].quality.rmsd *= std::exp(own[log_rmsd]);
+    }
+    return copies;
+  }
+
+  [[nodiscard]] Score operator()(const Parameters& x) const {
+    const std::vector<Copy> copies = copies_at(x);
+    constexpr std::size_t chunk = 64 * block;
+    const Range range = known_.range;
+    Score score = parallel_sum(
+        (range.count + chunk - 1) / chunk, 1, Score{0, 0, Parameters::Zero(x.size())},
+        [&](Score& sum, std::size_t i) {
+          add_range(copies, {range.begin + i * chunk, std::min(chunk, range.count - i * chunk)}, sum);
+        });
+    score.value = score.llg;
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      auto gradient = score.gradient.segment<per_copy>(i * per_copy);
+      const Vector3 by_turn = gradient.segment<3>(turn);  // so far about the present orientation
+      gradient.segment<3>(turn) += Vector3(&x[i * per_copy + turn]).cross(by_turn) / 2;
+      const auto restrain = [&](int parameter, double ratio, double sigma) {
+        score.value -= square(std::log(ratio) / sigma) / 2;
+        gradient[parameter] -= std::log(ratio) / square(sigma);
+      };
+      const Quality prior = prior_quality(problem_.bodies[copies[i].body], symmetry_, usual_rmsd);
+      restrain(log_fraction, copies[i].quality.fraction / prior.fraction, log_fraction_sigma);
+      restrain(log_rmsd, copies[i].quality.rmsd / prior.rmsd, log_rmsd_sigma);
+    }
+    return score;
+  }
+
+  /// The diagonal of the Fisher information, roughly.
+  [[nodiscard]] Parameters curvatures() const {
+    const Reflections& reflections = problem_.reflections;
+    const Range range = known_.range;
+    Floats total = known_.explained;
+    for (const Copy& copy : start_) total += sigma_a(reflections, range, copy.quality).square();
+    const Floats d2 = range.of(reflections.d_obs).square();
+    total = (total * d2).min(0.9F);
+    Parameters result(start_.size() * per_copy);
+    for (std::size_t i = 0; i < start_.size(); ++i) {
+      const Floats weight =
+          d2 * sigma_a(reflections, range, start_[i].quality).square() * total / (1 - total);
+      const double by_shift = 1 + square(2 * pi) / 3 * (weight * range.of(reflections.s2)).sum();
+      const Vector3& spread = problem_.bodies[start_[i].body].spread;
+      auto own = result.segment<per_copy>(i * per_copy);
+      own.segment<3>(turn) = by_shift * (spread.sum() - spread.array());
+      own.segment<3>(shift).setConstant(by_shift);
+      own[log_fraction] = weight.sum() + 1 / square(log_fraction_sigma);
+      own[log_rmsd] = square(4 * error_exponent * square(start_[i].quality.rmsd)) *
+                          (weight * range.of(reflections.s2).square()).sum() +
+                      1 / square(log_rmsd_sigma);
+    }
+    return result;
+  }
+
+ private:
+  void add_range(const std::vector<Copy>& copies, Range range, Score& sum) const {
+    const Reflections& reflections = problem_.reflections;
+    Prediction whole = known_.within(range);
+    std::vector<Prediction> own;
+    own.reserve(copies.size());
+    for (const Copy& copy : copies)
+      whole += own.emplace_back(predict(problem_, symmetry_, {&copy, 1}, range));
+    Prediction slopes(range);
+    sum.llg += gain_of(reflections, whole, slopes);
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      auto gradient = sum.gradient.segment<per_copy>(i * per_copy);
+      const Floats by_log_sigma =
+          slopes.re * own[i].re + slopes.im * own[i].im + 2 * slopes.explained * own[i].explained;
+      gradient[log_fraction] += by_log_sigma.sum() / 2;
+      gradient[log_rmsd] -= 2 * error_exponent * square(copies[i].quality.rmsd) *
+                            (by_log_sigma * range.of(reflections.s2)).sum();
+      const Floats weight = own[i].explained.sqrt() * range.of(reflections.scale);
+      gradient.head<6>() += pose_gradient(copies[i], range, slopes.re * weight, slopes.im * weight);
+    }
+  }
+
+  [[nodiscard]] Eigen::Vector<double, 6> pose_gradient(const Copy& copy, Range range, const Floats& re,
+                                                       const Floats& im) const {
+    const MolecularTransform& transform = problem_.transform(copy.body);
+    Eigen::Vector<double, 6> gradient = Eigen::Vector<double, 6>::Zero();
+    for (const Mate& mate : symmetry_.mates) {
+      const Matrix3 to_body = to_body_frame(symmetry_, mate, copy.pose.rotation);
+      const Matrix3 to_mate = mate.rotation * symmetry_.fractionalise;
+      const LookUpGradient by = look_up_gradient(transform.grid(), to_linear(transform.to_grid() * to_body),
+                                                 to_shift(to_mate * copy.pose.centre + mate.shift),
+                                                 problem_.reflections.points(range), {re.data(), im.data()});
+      for (int axis = 0; axis < 3; ++axis)
+        gradient.segment<3>(turn) +=
+            transform.to_grid().col(axis).cross(to_body * to_vector(by.to_grid[axis]));
+      gradient.segment<3>(shift) += to_mate.transpose() * to_vector(by.shift);
+    }
+    return gradient;
+  }
+
+  const Problem& problem_;
+  const Symmetry& symmetry_;
+  const Prediction& known_;
+  std::vector<Copy> start_;
+};
+
+}  // namespace
+
+double refine_copies(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+                     std::span<Copy> copies) {
+  constexpr int max_evaluations = 40;
+  constexpr double negligible_gain = 0.05;
+  constexpr double negligible_share = 2e-4;
+  const Target target(problem, symmetry, known, copies);
+  Eigen::MatrixXd inverse = target.curvatures().cwiseInverse().asDiagonal();  // updated by BFGS
+  Parameters x = Parameters::Zero(inverse.rows());
+  Score score = target(x);
+  double length = 1;
+  for (int evaluation = 1; evaluation < max_evaluations; ++evaluation) {
+    const Parameters step = length * inverse.lazyProduct(score.gradient);
+    if (step.dot(score.gradient) < negligible_gain + negligible_share * std::abs(score.llg)) break;
+    Score trial = target(x + step);
+    if (!(trial.value > score.value)) {
+      length /= 3;
+      continue;
+    }
+    const Parameters change = score.gradient - trial.gradient;
+    if (const double bend = step.dot(change); bend > 0) {
+      const Parameters image = inverse.lazyProduct(change);
+      const Parameters lever = (step * (1 + change.dot(image) / bend) / 2 - image) / bend;
+      inverse += lever.lazyProduct(step.transpose()) + step.lazyProduct(lever.transpose());
+    }
+    x += step;
+    score = std::move(trial);
+    length = 1;
+  }
+  std::ranges::copy(target.copies_at(x), copies.begin());
+  return score.llg;
+}
+
+void refine_solution(const Problem& problem, Solution& solution) {
+  solution.llg = solution.copies.empty()
+                     ? 0
+                     : refine_copies(problem, problem.groups[solution.group],
+                                     Prediction(problem.reflections.all()), solution.copies);
+}
+
+}  // namespace harker::place

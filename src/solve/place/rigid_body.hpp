@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "solve/place/likelihood.hpp"
+
+namespace harker::place {
+
+/// Refines the pose and the quality of each of `copies` beside a known part, on its reflections, and returns
+/// the log-likelihood gain of the whole.
+double refine_copies(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+                     std::span<Copy> copies);
+
+/// Refines every copy on all reflections.
+void refine_solution(const Problem& problem, Solution& solution);
+
+}  // namespace harker::place

@@ -1,0 +1,194 @@
+#include "solve/place/rotation_search.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "compute/parallel.hpp"
+
+namespace harker::place {
+namespace {
+
+constexpr int least_degree = 16;
+constexpr int most_degree = 100;  // Wigner's recurrence starts from numbers that floats can still hold
+
+/// A list of up to so many orientations holds peaks only, which are refined.
+constexpr std::size_t refined_count = 16;
+
+std::vector<Matrix3> cartesian_rotations(const Symmetry& symmetry) {
+  std::vector<Matrix3> rotations;
+  rotations.reserve(symmetry.mates.size());
+  for (const Mate& mate : symmetry.mates)
+    rotations.emplace_back(symmetry.orthogonalise * mate.rotation * symmetry.fractionalise);
+  return rotations;
+}
+
+AxialSymmetry axial_symmetry(const Symmetry& symmetry) {
+  constexpr double along = 0.9999;
+  AxialSymmetry axial{0, false};
+  for (const Matrix3& rotation : cartesian_rotations(symmetry)) {
+    axial.order += rotation(2, 2) > along;
+    axial.turns_z_over |= rotation(2, 2) < -along;
+  }
+  return axial;
+}
+
+std::vector<float> data_nodes(const Question& question, const SphereGrid& grid) {
+  const Reflections& reflections = question.problem.reflections;
+  const Symmetry& symmetry = question.problem.groups.front();
+  const Floats weight = -question.slopes.explained * question.sigma.square() / symmetry.mates.size();
+  std::vector<float> nodes(grid.size());
+  for (const Mate& mate : symmetry.mates) {
+    const Matrix3 to_s = to_body_frame(symmetry, mate, Matrix3::Identity());
+    for (int i = 0; i < weight.size() && reflections.s2[i] <= 1.0001 * square(grid.s_max); ++i)
+      grid.spread(to_s * Vector3(reflections.h[i], reflections.k[i], reflections.l[i]), weight[i], nodes);
+  }
+  return nodes;
+}
+
+/// The squared transform, times the solid angle that each node and its Friedel mate stand for.
+std::vector<float> model_nodes(const MolecularTransform& transform, const SphereGrid& grid) {
+  const double step = 2 * pi / grid.ring_size;
+  const Floats angles = Floats::LinSpaced(grid.ring_size, 0, grid.ring_size - 1) * step;
+  const Floats cos = angles.cos();
+  const Floats sin = angles.sin();
+  const Floats ones = Floats::Ones(grid.ring_size);
+  std::vector<float> nodes(grid.size());
+  parallel_for(grid.shells, [&](std::size_t shell) {
+    Floats re(grid.ring_size);
+    Floats im(grid.ring_size);
+    for (int ring = 0; ring < grid.rings; ++ring) {
+      const double polar = grid.polar_angle(ring);
+      const Vector3 axes = grid.radius(shell) * Vector3(std::sin(polar), std::sin(polar), std::cos(polar));
+      look_up(transform.grid(), to_linear(transform.to_grid() * axes.asDiagonal()),
+              {cos.data(), sin.data(), ones.data(), static_cast<std::size_t>(grid.ring_size)},
+              {re.data(), im.data()});
+      Floats::Map(&nodes[grid.ring_start(shell, ring)], grid.ring_size) =
+          (re.square() + im.square() - 1) * static_cast<float>(2 * std::sin(polar) * step * step);
+    }
+  });
+  return nodes;
+}
+
+struct Node {
+  float value;
+  int a;
+  int b;
+  int g;
+};
+
+bool is_peak(const RotationMap& map, int a, int b, int g) {
+  const float value = map.at(a, b, g);
+  for (const int dg : {1, map.gammas - 1, 0})
+    for (const int da : {0, 1, map.alphas - 1})
+      for (const int near_b : {b, std::max(b - 1, 0), std::min(b + 1, map.betas - 1)})
+        if (map.at((a + da) % map.alphas, near_b, (g + dg) % map.gammas) > value) return false;
+  return true;
+}
+
+/// Every second node in each direction and the centres between them, thinned towards the poles.
+bool is_on_coarse_grid(const RotationMap& map, int a, int b, int g) {
+  const int stride = 2 * static_cast<int>(1 / std::sin(map.beta(b)) + 0.3);
+  return g % 2 == b % 2 && a % stride == b % 2;
+}
+
+/// Peaks, and with `flanks` the coarse grid too, above `least`; highest first.
+std::vector<Node> high_nodes(const RotationMap& map, float least, bool flanks) {
+  std::vector<std::vector<Node>> planes(map.betas);
+  parallel_for(map.betas, [&](std::size_t plane) {
+    const int b = static_cast<int>(plane);
+    for (int a = 0; a < map.alphas; ++a) {
+      for (int g = 0; g < map.gammas; ++g) {
+        if (map.at(a, b, g) < least) continue;
+        if ((flanks && is_on_coarse_grid(map, a, b, g)) || is_peak(map, a, b, g))
+          planes[b].push_back({map.at(a, b, g), a, b, g});
+      }
+    }
+  });
+  std::vector<Node> nodes;
+  for (const std::vector<Node>& plane : planes) nodes.insert(nodes.end(), plane.begin(), plane.end());
+  std::ranges::stable_sort(nodes, std::greater{}, &Node::value);
+  return nodes;
+}
+
+double gain_at(const Question& question, const Matrix3& rotation) {
+  const OrientedBody body(question.problem, question.problem.groups.front(), question.body, rotation,
+                          question.known.range);
+  return rotation_gain(question.problem.reflections, question.known, body, question.sigma);
+}
+
+/// One parabolic step about each of the body's axes.
+void refine(const Question& question, double step, Orientation& orientation) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto turned = [&](double angle) -> Matrix3 {
+      return orientation.rotation * rotation_about(Vector3::Unit(axis), angle);
+    };
+    const double below = gain_at(question, turned(-step));
+    const double above = gain_at(question, turned(step));
+    const double bend = std::max(2 * orientation.gain - below - above, std::abs(above - below) / 2);
+    if (!(bend > 0)) continue;
+    orientation.rotation = turned(step * (above - below) / (2 * bend));
+    orientation.gain = gain_at(question, orientation.rotation);
+  }
+}
+
+}  // namespace
+
+Question::Question(const Problem& whole, std::size_t sought, const Quality& assumed, Prediction known_part)
+    : problem(whole),
+      body(sought),
+      quality(assumed),
+      known(std::move(known_part)),
+      slopes(known.range),
+      sigma(sigma_a(problem.reflections, known.range, quality)) {
+  gain_of(problem.reflections, known, slopes);
+}
+
+RotationMap fast_rotation_function(const Question& question) {
+  const Problem& problem = question.problem;
+  // Nine in ten of a globular body's interatomic vectors are shorter than twice its radius of gyration.
+  const double degree_per_s = 2 * pi * 2 * problem.bodies[question.body].gyration_radius();
+  const double s_max =
+      std::min(1 / problem.reflections.d_min(question.known.range), 1.25 * most_degree / degree_per_s);
+  const SphereGrid grid(std::clamp(static_cast<int>(degree_per_s * s_max), least_degree, most_degree), s_max);
+  const MolecularTransform& transform = problem.transform(question.body);
+  std::array<Harmonics, 2> sides;
+  parallel_for(2, [&](std::size_t i) {
+    sides[i] = expand(grid, i == 0 ? data_nodes(question, grid) : model_nodes(transform, grid));
+  });
+  return overlap_map(sides[0], sides[1], axial_symmetry(problem.groups.front()));
+}
+
+std::vector<Orientation> likely_orientations(const Question& question, std::size_t count) {
+  const RotationMap map = fast_rotation_function(question);
+  const auto values = Floats::Map(map.values.data(), map.values.size());
+  const double deviation = std::sqrt(values.cast<double>().square().mean());
+  if (!(deviation > 0)) return {};
+
+  // The map repeats itself where an axis is oblique to z, as in cubic groups.
+  const std::vector<Matrix3> rotations = cartesian_rotations(question.problem.groups.front());
+  const bool turns_z_over = axial_symmetry(question.problem.groups.front()).turns_z_over;
+  const auto is_repeat = [&](const Matrix3& rotation) {
+    return std::ranges::any_of(rotations, [&](const Matrix3& mate) {
+      const double height = mate.row(2).dot(rotation.col(2));
+      return (turns_z_over ? std::abs(height) : height) > rotation(2, 2) + 2 * map.beta_step;
+    });
+  };
+  const std::size_t rescored = 2 * count + refined_count;
+  const bool flanks = count > refined_count;
+  std::vector<Orientation> orientations;
+  for (const Node& node : high_nodes(map, static_cast<float>(deviation * (flanks ? 0.5 : 1.5)), flanks)) {
+    if (orientations.size() == rescored) break;
+    if (const Matrix3 rotation = map.rotation(node.a, node.b, node.g); !is_repeat(rotation))
+      orientations.push_back({rotation, node.value / deviation});
+  }
+  parallel_for(orientations.size(),
+               [&](std::size_t i) { orientations[i].gain = gain_at(question, orientations[i].rotation); });
+  std::ranges::stable_sort(orientations, std::greater{}, &Orientation::gain);
+  orientations.resize(std::min(count, orientations.size()));
+  if (!flanks)
+    parallel_for(orientations.size(),
+                 [&](std::size_t i) { refine(question, map.beta_step / 2, orientations[i]); });
+  return orientations;
+}
+
+}  // namespace harker::place

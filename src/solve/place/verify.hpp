@@ -1,0 +1,21 @@
+#pragma once
+
+#include "solve/place/problem.hpp"
+
+namespace harker::place {
+
+/// Whether chance cannot explain a copy, however long the search that found it.
+bool is_beyond_doubt(const Copy& copy);
+
+/// Weighs the newest copy and, if that is promising, refines the whole, divides assemblies into molecules and
+/// drops the copies that the data do not support. Returns the result if a find from `first_new_find` on is
+/// then beyond doubt.
+std::optional<Solution> verified(const Problem& problem, Solution& solution, int first_new_find);
+
+/// Lets domains move by themselves wherever that gains clearly, and drops those that are out of place.
+void free_domains(const Problem& problem, Solution& solution, int first_new_find);
+
+/// Measures the evidence and the clash of every copy afresh.
+void weigh_copies(const Problem& problem, Solution& solution);
+
+}  // namespace harker::place
