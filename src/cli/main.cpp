@@ -1,39 +1,125 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <gemmi/symmetry.hpp>
 
 #include "base/errors.hpp"
+#include "cli/arguments.hpp"
 #include "pipeline/commands.hpp"
+#include "pipeline/show.hpp"
+
+namespace harker {
+namespace {
+
+constexpr int bad_input = 2;
+constexpr int internal_error = 3;
+
+/// The commands, and what the user has asked of them.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "harker " HARKER_VERSION);
+    app_.require_subcommand(1);
+    add_run();
+    add_refine();
+    add_place();
+    add_index();
+    add_show();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : bad_input;
+    }
+    return status_;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* description, const char* input, const char* example) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.add_option("INPUT", options_.inputs, input)->required()->type_name("");
+    command.footer(fmt::format("Example: {}", example));
+    return command;
+  }
+
+  void executes(CLI::App& command, Command job) {
+    add_output_options(command, options_);
+    command.callback([this, job] { status_ = execute(job, options_); });
+  }
+
+  void add_run() {
+    CLI::App& command =
+        add_command("run", "Frames or reflections to merged data and, with a model, to a refined structure",
+                    "A master file, a folder, frames, or a file of reflections",
+                    "harker run sweep_master.h5 --model homologue.pdb");
+    add_model_option(command, options_, "One component of the crystal, as PDB or mmCIF; may be repeated");
+    add_placement_options(command, options_);
+    add_refinement_options(command, options_);
+    add_data_options(command, options_);
+    add_frames_option(command, options_);
+    add_header_options(command, options_);
+    executes(command, Command::Run);
+  }
+
+  void add_refine() {
+    CLI::App& command =
+        add_command("refine", "Refine a model that is already in place", "A file of reflections",
+                    "harker refine out/merged.mtz --model rebuilt.pdb -o out");
+    add_model_option(command, options_, "The model, as PDB or mmCIF")->required();
+    add_refinement_options(command, options_);
+    add_data_options(command, options_);
+    executes(command, Command::Refine);
+  }
+
+  void add_place() {
+    CLI::App& command =
+        add_command("place", "Molecular replacement alone", "A file of reflections",
+                    "harker place merged.mtz --model enzyme.pdb --copies 2 --model inhibitor.pdb");
+    add_model_option(command, options_, "One component of the crystal, as PDB or mmCIF; may be repeated")
+        ->required();
+    add_placement_options(command, options_);
+    add_data_options(command, options_);
+    executes(command, Command::Place);
+  }
+
+  void add_index() {
+    CLI::App& command = add_command("index", "Spots, lattice and geometry alone",
+                                    "A master file, a folder, or frames", "harker index lysozyme_0001.cbf");
+    add_frames_option(command, options_);
+    add_header_options(command, options_);
+    executes(command, Command::Index);
+  }
+
+  void add_show() {
+    CLI::App& command = add_command("show", "What a file says, and where each value came from",
+                                    "Frames, reflections or a model", "harker show sweep_master.h5 --json");
+    command.add_flag("--json", as_json_, "Print JSON");
+    add_header_options(command, options_);
+    command.callback([this] { fmt::print("{}", show(options_, as_json_)); });
+  }
+
+  CLI::App app_{"Harker: from X-ray diffraction frames to a refined structure", "harker"};
+  Options options_;
+  bool as_json_ = false;
+  int status_ = 0;
+};
+
+}  // namespace
+}  // namespace harker
 
 int main(int argc, char** argv) {
-  using namespace harker;
-  CLI::App app;
-  Options options;
-  std::vector<std::string> models;
-  std::string command, group;
-  std::optional<int> copies;
-  app.add_option("command", command);
-  app.add_option("inputs", options.inputs);
-  app.add_option("--model", models)->allow_extra_args(false);
-  app.add_option("--copies", copies);
-  app.add_option("-o", options.output);
-  app.add_option("--threads", options.threads);
-  app.add_option("--resolution", options.resolution);
-  app.add_option("--space-group", group);
-  app.add_option("--columns", options.columns)->delimiter(',')->allow_extra_args(false);
-  app.add_flag("--quiet", options.quiet);
-  app.add_flag("!--no-waters", options.waters);
-  CLI11_PARSE(app, argc, argv);
-  for (const std::string& model : models) options.models.push_back({model, copies});
-  if (!group.empty()) options.space_group = gemmi::find_spacegroup_by_name(group);
   try {
-    return execute(command == "refine"  ? Command::Refine
-                   : command == "place" ? Command::Place
-                                        : Command::Run,
-                   options);
-  } catch (const InputError& error) {
-    fmt::println(stderr, "{}", error.what());
-    return 2;
+    return harker::CommandLine().run(argc, argv);
+  } catch (const harker::InputError& error) {
+    std::fprintf(stderr, "harker: %s\n", error.what());
+    return harker::bad_input;
+  } catch (const std::filesystem::filesystem_error& error) {
+    std::fprintf(stderr, "harker: %s: %s; check the path\n", error.path1().c_str(),
+                 error.code().message().c_str());
+    return harker::bad_input;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "harker: internal error (%s); please report it with the input\n", error.what());
+    return harker::internal_error;
   }
 }

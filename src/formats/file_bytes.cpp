@@ -52,19 +52,17 @@ void check_size(const fs::path& path, std::size_t size) {
     throw InputError(path, fmt::format("it holds more than {} GB, which is the limit", max_file_bytes >> 30));
 }
 
-}  // namespace
-
-std::string read_file_start(const fs::path& path, std::size_t count) {
+void read_up_to(const fs::path& path, std::size_t count, std::string& bytes) {
   std::ifstream file(path, std::ios::binary);
   if (!file)
     throw InputError(path, fmt::format("cannot be opened ({}); check the path", std::strerror(errno)));
   if (!fs::is_regular_file(path)) throw InputError(path, "it is not a file; name the file itself");
 
-  std::string bytes(3, '\0');
-  file.read(bytes.data(), 3);
-  if (bytes.starts_with("\x1f\x8b")) {
+  std::string magic(3, '\0');
+  file.read(magic.data(), 3);
+  if (magic.starts_with("\x1f\x8b")) {
     bytes = gunzip(path, count);
-  } else if (bytes == "BZh") {
+  } else if (magic == "BZh") {
     bytes = bunzip(path, count);
   } else {
     const std::size_t size = std::min<std::size_t>(count, fs::file_size(path));
@@ -75,12 +73,18 @@ std::string read_file_start(const fs::path& path, std::size_t count) {
       throw InputError(path, "reading failed part of the way through; check the disk or the mount");
   }
   if (bytes.empty()) throw InputError(path, "the file is empty; check that it was written or copied whole");
-  return bytes;
+  check_size(path, bytes.size());
 }
 
-std::string read_file(const fs::path& path) {
-  std::string bytes = read_file_start(path, max_file_bytes + 1);
-  check_size(path, bytes.size());
+}  // namespace
+
+void read_file_into(const fs::path& path, std::string& bytes) { read_up_to(path, max_file_bytes + 1, bytes); }
+
+std::string read_file(const fs::path& path) { return read_file_start(path, max_file_bytes + 1); }
+
+std::string read_file_start(const fs::path& path, std::size_t count) {
+  std::string bytes;
+  read_up_to(path, count, bytes);
   return bytes;
 }
 

@@ -12,6 +12,9 @@ inline constexpr std::size_t max_file_bytes = std::size_t{4} << 30;
 /// A file's content, with gzip or bzip2 undone. Throws InputError if it is missing, empty or damaged.
 std::string read_file(const std::filesystem::path& path);
 
+/// Like read_file, but reuses the memory of `bytes`.
+void read_file_into(const std::filesystem::path& path, std::string& bytes);
+
 /// Like read_file, but at most the first `count` bytes.
 std::string read_file_start(const std::filesystem::path& path, std::size_t count);
 

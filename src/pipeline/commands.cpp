@@ -2,20 +2,55 @@
 
 #include "base/errors.hpp"
 #include "compute/parallel.hpp"
+#include "formats/frames/frame_set.hpp"
 #include "formats/models/model_file.hpp"
+#include "formats/reflections/reflection_file.hpp"
+#include "pipeline/frames.hpp"
 #include "pipeline/refinement.hpp"
 #include "pipeline/solve.hpp"
+#include "report/summary.hpp"
 
 namespace harker {
 namespace {
 
+/// Whether the run starts from frames. Refuses input that the command cannot take, and options that the input
+/// leaves without effect.
+bool starts_from_frames(Command command, const Options& options) {
+  const std::filesystem::path& input = options.inputs.front();
+  if (holds_frames(input)) {
+    if (command == Command::Refine || command == Command::Place)
+      throw InputError(input, "this command takes reflections, not frames; use `harker run`");
+    if (!options.columns.empty()) throw InputError(input, "frames have no columns; leave out --columns");
+    return true;
+  }
+  if (!is_reflection_file(input))
+    throw InputError(
+        input,
+        "it holds neither frames nor reflections in a format that Harker reads; give an NXmx master file, "
+        "a CBF frame, MTZ or structure-factor mmCIF, and name a model with --model");
+  if (command == Command::Index)
+    throw InputError(input, "`harker index` takes frames, and these are reflections; use `harker run`");
+  if (options.inputs.size() > 1)
+    throw InputError(options.inputs[1], "a run takes one file of reflections; leave this one out");
+  if (options.beam_px || options.distance_mm || options.wavelength)
+    throw InputError(
+        input,
+        "--beam, --distance and --wavelength apply to frames, and these are reflections; leave them out");
+  return false;
+}
+
 void run_stages(Command command, Run& run) {
+  const bool from_frames = starts_from_frames(command, run.options);
+  if (command == Command::Index) return index_frames(run);
+  if (command == Command::Refine && run.options.models.size() > 1)
+    throw InputError(run.options.models[1].path,
+                     "`harker refine` takes one model; join the parts in one file");
   // Models are read first, so that a bad one is refused before any long work.
   std::vector<gemmi::Structure> models;
   models.reserve(run.options.models.size());
   for (const ModelOption& model : run.options.models) models.push_back(read_model(model.path));
 
-  Dataset data = load_dataset(run);
+  Dataset data = from_frames ? merge_observations(run, integrate_frames(run)) : load_dataset(run);
   write_dataset(run, data);
   if (models.empty()) return;
   if (command == Command::Refine) {
@@ -25,6 +60,13 @@ void run_stages(Command command, Run& run) {
   } else {
     place_and_refine(run, data, models);
   }
+}
+
+void write_record(Run& run, const std::string& failure) {
+  run.record.finish(failure);
+  run.record.say("\n{}", closing_summary(run.record.json()));
+  run.output.write_text("report.json", json_text(run.record.json()));
+  run.output.write_text("harker.log", run.record.log());
 }
 
 }  // namespace
@@ -39,11 +81,15 @@ int execute(Command command, const Options& options) {
     with_threads(options.threads, [&] { run_stages(command, run); });
   } catch (const ScienceFailure& error) {
     failure = error.what();
-    record.say("{}", failure);
+  } catch (const InputError& error) {
+    // Files that are already there get their record; otherwise earlier results stay as they were.
+    if (output.has_results()) write_record(run, error.what());
+    throw;
   }
-  record.finish(failure);
-  output.write_text("report.json", record.json().dump(1));
-  output.write_text("harker.log", record.log());
+  write_record(run, failure);
+  console.print(fmt::format("Results are in {} ({:.1f} s).", output.path().string(),
+                            record["seconds"]["total"].get<double>()));
+  if (options.quiet && !failure.empty()) fmt::println(stderr, "harker: {}", failure);
   return failure.empty() ? 0 : 1;
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/frame_ranges.hpp"
+
 namespace gemmi {
 struct SpaceGroup;
 }
@@ -15,12 +17,6 @@ namespace harker {
 struct ModelOption {
   std::filesystem::path path;
   std::optional<int> copies;
-};
-
-/// Frame numbers as in the files; both ends are included.
-struct FrameRange {
-  int first = 0;
-  int last = 0;
 };
 
 /// What the user asked for. docs/commands.md describes each option.

@@ -19,7 +19,6 @@ Record::Record(Console& console)
 
 void Record::add(const Finding& finding) {
   json_["findings"].push_back({{"code", finding.code}, {"message", finding.message}});
-  detail("warning ({}): {}", finding.code, finding.message);
 }
 
 void Record::add(const Findings& findings) {

@@ -1,0 +1,123 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <gemmi/symmetry.hpp>
+
+#include "base/errors.hpp"
+
+namespace harker {
+namespace {
+
+const gemmi::SpaceGroup* chiral_group(const std::string& name) {
+  const gemmi::SpaceGroup* group = gemmi::find_spacegroup_by_name(name);
+  if (group == nullptr)
+    throw InputError(
+        fmt::format("--space-group {}: no such group; write it like P43212, \"C 1 2 1\" or 96", name));
+  if (!group->is_sohncke())
+    throw InputError(fmt::format(
+        "--space-group {}: a macromolecule cannot have mirror or inversion symmetry; name a chiral group",
+        name));
+  return group;
+}
+
+}  // namespace
+
+CLI::Validator between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
+    return fits ? std::string() : fmt::format("{} is not a number from {} to {}", text, least, most);
+  };
+  return {check, ""};
+}
+
+void add_output_options(CLI::App& command, Options& options) {
+  command.add_option("-o,--output", options.output, "Folder for the results; by default a fresh harker-N")
+      ->type_name("DIR");
+  command.add_option("--threads", options.threads, "Use at most this many; by default one for each core")
+      ->type_name("N")
+      ->check(between(1, 4096));
+  const auto refuse_cuda = [](const std::string& device) {
+    if (device == "cuda")
+      throw InputError("--device cuda: this version has no CUDA path; use --device cpu, or leave it out");
+  };
+  command
+      .add_option_function<std::string>("--device", refuse_cuda,
+                                        "Where to compute; this version has only the CPU")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+  command.add_flag("--quiet", options.quiet, "Print nothing but errors");
+}
+
+void add_header_options(CLI::App& command, Options& options) {
+  const std::string group = "Starting values that replace the header's";
+  command
+      .add_option_function<std::array<double, 2>>(
+          "--beam", [&](const auto& beam) { options.beam_px = beam; }, "Beam centre in pixels")
+      ->type_name("FAST,SLOW")
+      ->delimiter(',')
+      ->check(between(-1e5, 1e5))
+      ->group(group);
+  command.add_option("--distance", options.distance_mm, "From the crystal to the detector")
+      ->type_name("MM")
+      ->check(between(5, 1e4))
+      ->group(group);
+  command.add_option("--wavelength", options.wavelength, "In angstroms")
+      ->type_name("A")
+      ->check(between(0.1, 10))
+      ->group(group);
+}
+
+void add_frames_option(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--frames", [&](const std::string& text) { options.frames = parse_frame_ranges(text); },
+          "Use only these, numbered as in the files: 1-399,451-900")
+      ->type_name("LIST");
+}
+
+void add_data_options(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--space-group", [&](const std::string& name) { options.space_group = chiral_group(name); },
+          "Use this group and try no other")
+      ->type_name("NAME");
+  command.add_option("--resolution", options.resolution, "High-resolution limit in angstroms")
+      ->type_name("D")
+      ->check(between(0.3, 20));
+  command.add_option("--columns", options.columns, "Labels of the observations in an MTZ file: I,SIGI")
+      ->type_name("LABELS")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_model_option(CLI::App& command, Options& options, const std::string& description) {
+  return command
+      .add_option_function<std::string>(
+          "--model", [&](const std::string& path) { options.models.push_back({path}); }, description)
+      ->type_name("FILE")
+      ->trigger_on_parse();
+}
+
+void add_placement_options(CLI::App& command, Options& options) {
+  const auto set_copies = [&](int copies) {
+    if (options.models.empty() || options.models.back().copies)
+      throw InputError("--copies: it must follow a --model of its own");
+    options.models.back().copies = copies;
+  };
+  command
+      .add_option_function<int>("--copies", set_copies,
+                                "Copies of the preceding --model in the asymmetric unit")
+      ->type_name("N")
+      ->check(between(1, 60))
+      ->trigger_on_parse();
+}
+
+void add_refinement_options(CLI::App& command, Options& options) {
+  command.add_flag_callback(
+             "--no-waters", [&] { options.waters = false; }, "Add no waters and remove none")
+      ->needs("--model");
+}
+
+}  // namespace harker

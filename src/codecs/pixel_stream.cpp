@@ -1,0 +1,117 @@
+#include "codecs/pixel_stream.hpp"
+
+#include <lz4.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "codecs/bitshuffle.hpp"
+#include "codecs/byte_offset.hpp"
+
+namespace harker {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "frames are little-endian and are not swapped");
+
+std::string_view take(std::string_view& bytes, std::size_t count) {
+  if (bytes.size() < count) throw DamagedPixels();
+  const std::string_view front = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return front;
+}
+
+std::size_t take_big_endian(std::string_view& bytes, std::size_t width) {
+  std::size_t value = 0;
+  for (const char byte : take(bytes, width)) value = value << 8 | static_cast<std::uint8_t>(byte);
+  return value;
+}
+
+void decompress_lz4(std::string_view block, char* out, std::size_t size) {
+  const int got =
+      LZ4_decompress_safe(block.data(), out, static_cast<int>(block.size()), static_cast<int>(size));
+  if (got != static_cast<int>(size)) throw DamagedPixels();
+}
+
+template <typename Stored>
+void convert(std::string_view bytes, std::uint32_t largest, std::int32_t* pixels) {
+  for (std::size_t i = 0; i < bytes.size() / sizeof(Stored); ++i) {
+    Stored stored = 0;
+    std::memcpy(&stored, &bytes[i * sizeof stored], sizeof stored);
+    pixels[i] = stored > largest ? -1 : static_cast<std::int32_t>(stored);
+  }
+}
+
+}  // namespace
+
+PixelStream::PixelStream(const EncodedPixels& encoded, std::size_t pixel_count)
+    : rest_(encoded), pixels_left_(pixel_count) {
+  if (rest_.codec == Codec::Lz4) expand_lz4();
+  if (rest_.codec != Codec::BitshuffleLz4) return;
+  block_pixels_ = take_filter_header() / rest_.type.bytes;
+  if (block_pixels_ == 0 || block_pixels_ % 8 != 0) throw DamagedPixels();
+  block_pixels_ = std::min(block_pixels_, pixel_count);
+  scratch_.resize(overshoot() * rest_.type.bytes);
+}
+
+/// Both HDF5 filters start with the whole size and the block size, in bytes. Returns the latter.
+std::size_t PixelStream::take_filter_header() {
+  if (take_big_endian(rest_.bytes, 8) != pixels_left_ * rest_.type.bytes) throw DamagedPixels();
+  return take_big_endian(rest_.bytes, 4);
+}
+
+void PixelStream::expand_lz4() {
+  const std::size_t block_size = take_filter_header();
+  if (block_size == 0) throw DamagedPixels();
+  scratch_.resize(pixels_left_ * rest_.type.bytes);
+  for (std::size_t at = 0; at < scratch_.size(); at += block_size) {
+    const std::size_t size = std::min(block_size, scratch_.size() - at);
+    const std::string_view block = take(rest_.bytes, take_big_endian(rest_.bytes, 4));
+    if (block.size() == size) {  // the filter stores a block that does not shrink as it is
+      std::ranges::copy(block, &scratch_[at]);
+    } else {
+      decompress_lz4(block, &scratch_[at], size);
+    }
+  }
+  rest_ = {Codec::Raw, rest_.type, {scratch_.data(), scratch_.size()}};
+}
+
+void PixelStream::read_raw(std::int32_t* pixels, std::size_t count) {
+  const std::string_view bytes = take(rest_.bytes, count * rest_.type.bytes);
+  const std::uint32_t largest = largest_count(rest_.type);
+  if (rest_.type.bytes == 1) convert<std::uint8_t>(bytes, largest, pixels);
+  if (rest_.type.bytes == 2) convert<std::uint16_t>(bytes, largest, pixels);
+  if (rest_.type.bytes == 4) convert<std::uint32_t>(bytes, largest, pixels);
+}
+
+std::size_t PixelStream::read_shuffled_block(std::int32_t* pixels) {
+  if (pixels_left_ < 8) {  // what does not fill a byte of a bit plane is stored as it is
+    read_raw(pixels, pixels_left_);
+    return std::exchange(pixels_left_, 0);
+  }
+  const std::size_t count = std::min(block_pixels_, pixels_left_) / 8 * 8;
+  decompress_lz4(take(rest_.bytes, take_big_endian(rest_.bytes, 4)), scratch_.data(),
+                 count * rest_.type.bytes);
+  unshuffle_bits(reinterpret_cast<const std::uint8_t*>(scratch_.data()), count, rest_.type, pixels);
+  pixels_left_ -= count;
+  return count;
+}
+
+std::size_t PixelStream::read(std::int32_t* pixels, std::size_t wanted) {
+  if (wanted > pixels_left_) throw DamagedPixels();
+  if (rest_.codec == Codec::BitshuffleLz4) {
+    std::size_t done = 0;
+    while (done < wanted) done += read_shuffled_block(pixels + done);
+    return done;
+  }
+  if (rest_.codec == Codec::ByteOffset) {
+    decode_byte_offset(rest_.bytes, previous_, {pixels, wanted});
+  } else {
+    read_raw(pixels, wanted);
+  }
+  pixels_left_ -= wanted;
+  return wanted;
+}
+
+}  // namespace harker

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "codecs/encoded_pixels.hpp"
+
+namespace harker {
+
+/// Decodes a frame front to back in pieces small enough to stay in the cache. An invalid pixel comes out
+/// negative. Every member throws DamagedPixels on bytes that do not fit the codec or the pixel count.
+class PixelStream {
+ public:
+  PixelStream(const EncodedPixels& encoded, std::size_t pixel_count);
+
+  /// How much more than it was asked for read() may write.
+  [[nodiscard]] std::size_t overshoot() const { return block_pixels_ + decode_slack; }
+
+  /// Decodes at least `wanted` pixels, which must still be there, and returns how many it decoded.
+  std::size_t read(std::int32_t* pixels, std::size_t wanted);
+
+ private:
+  std::size_t read_shuffled_block(std::int32_t* pixels);
+  void read_raw(std::int32_t* pixels, std::size_t count);
+  std::size_t take_filter_header();
+  void expand_lz4();
+
+  EncodedPixels rest_;
+  std::size_t pixels_left_;
+  std::size_t block_pixels_ = 0;
+  std::int32_t previous_ = 0;
+  std::vector<char> scratch_;
+};
+
+}  // namespace harker

@@ -1,0 +1,123 @@
+#include "formats/frames/header.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <gemmi/fprime.hpp>
+#include <gemmi/util.hpp>
+
+#include "base/errors.hpp"
+#include "base/units.hpp"
+
+namespace harker {
+namespace {
+
+/// Photoabsorption, mu = 2 r_e lambda sum(n f''), with f'' after Cromer and Liberman.
+double attenuation_per_mm(const std::string& material, double wavelength) {
+  const auto absorption_of = [&](int atomic_number, double atoms_per_a3) {
+    constexpr double electron_radius = 2.81794e-5;
+    constexpr double angstroms_per_mm = 1e7;
+    double f_double_prime = 0;
+    gemmi::cromer_liberman(atomic_number, gemmi::hc() / wavelength, &f_double_prime);
+    return 2 * electron_radius * wavelength * atoms_per_a3 * f_double_prime * angstroms_per_mm;
+  };
+  if (gemmi::istarts_with(material, "cd")) return absorption_of(48, 0.01468) + absorption_of(52, 0.01468);
+  if (gemmi::istarts_with(material, "ga")) return absorption_of(31, 0.02214) + absorption_of(33, 0.02214);
+  return absorption_of(14, 0.04994);
+}
+
+/// K-alpha of Ag, In, Mo, Ga, Cu, Co and Cr: an unpolarised laboratory source.
+bool is_anode_line(double wavelength) {
+  constexpr std::array lines{0.5608, 0.5136, 0.7107, 1.3414, 1.5418, 1.7903, 2.2910};
+  return std::ranges::any_of(lines, [&](double line) { return std::abs(wavelength - line) < 3e-4; });
+}
+
+void drop_unless_positive(Stated<double>& stated) {
+  if (!(stated.value > 0 && std::isfinite(*stated.value))) stated.value.reset();
+}
+
+void refuse_gaps(const Header& header, const std::filesystem::path& path) {
+  std::vector<std::string> values;
+  std::vector<std::string> options;
+  const auto need = [&](bool given, const char* value, const char* option) {
+    if (given) return;
+    values.emplace_back(value);
+    if (option != nullptr) options.emplace_back(option);
+  };
+  const bool placed = header.panels.value.has_value();
+  need(header.wavelength.value.has_value(), "wavelength", "--wavelength A");
+  need(placed || header.distance_mm.value, "detector distance", "--distance MM");
+  need(placed || (header.beam_px.value && header.beam_px.value->allFinite()), "beam centre",
+       "--beam FAST,SLOW");
+  need(placed || (header.pixel_mm.value && header.pixel_mm.value->minCoeff() > 0), "pixel size", nullptr);
+  need(header.step_deg.value && std::isfinite(*header.step_deg.value + header.start_deg), "rotation range",
+       nullptr);
+  if (values.empty()) return;
+  const std::string remedy =
+      options.size() == values.size()
+          ? fmt::format("supply {} with {}", values.size() == 1 ? "it" : "them", fmt::join(options, " "))
+          : "ask the beamline for frames with full headers";
+  throw InputError(path, fmt::format("the header gives no {}; {}", fmt::join(values, ", no "), remedy));
+}
+
+Detector make_detector(const Header& header, const FrameOptions& options) {
+  Detector detector = header.panels.value ? Detector{*header.panels.value, header.size_px}
+                                          : flat_detector(header.size_px, *header.pixel_mm.value,
+                                                          *header.beam_px.value, *header.distance_mm.value);
+  if (options.distance_mm) detector.set_distance_mm(*options.distance_mm);
+  if (options.beam_px) detector.set_beam_px(*header.beam_px.value);
+  detector.thickness_mm = header.thickness_mm.value.value_or(0);
+  detector.attenuation_per_mm = attenuation_per_mm(header.sensor_material, *header.wavelength.value);
+  detector.saturation =
+      static_cast<std::int32_t>(std::min<double>(header.saturation.value.value_or(INT32_MAX), INT32_MAX));
+  return detector;
+}
+
+}  // namespace
+
+PixelPair checked_frame_size(const std::filesystem::path& path, double fast, double slow) {
+  if (!(fast >= 1 && slow >= 1 && fast <= max_frame_side_px && slow <= max_frame_side_px))
+    throw InputError(path,
+                     fmt::format("the header gives a frame of {} x {} pixels, and a side must be 1 to {}; "
+                                 "check that the file is whole",
+                                 fast, slow, max_frame_side_px));
+  return {static_cast<int>(fast), static_cast<int>(slow)};
+}
+
+void apply_header(Header header, const FrameOptions& options, FrameSet& frames) {
+  if (header.panels.value) header.beam_px.origin = header.distance_mm.origin = header.panels.origin;
+  if (options.wavelength) header.wavelength = {options.wavelength, "--wavelength"};
+  if (options.distance_mm) header.distance_mm = {options.distance_mm, "--distance"};
+  if (options.beam_px) header.beam_px = {Vector2(options.beam_px->data()), "--beam"};
+  for (Stated<double>* stated : {&header.wavelength, &header.distance_mm, &header.thickness_mm,
+                                 &header.saturation, &header.polarisation})
+    drop_unless_positive(*stated);
+  refuse_gaps(header, frames.path);
+
+  Sweep& sweep = frames.sweep;
+  sweep.wavelength = *header.wavelength.value;
+  sweep.detector = make_detector(header, options);
+  if (!header.polarisation.value || header.polarisation.value > 1)
+    header.polarisation = is_anode_line(sweep.wavelength)
+                              ? Stated<double>{0.5, "assumed: the wavelength is an anode's"}
+                              : Stated<double>{sweep.horizontal_polarisation, "assumed: a synchrotron"};
+  sweep.horizontal_polarisation = *header.polarisation.value;
+  if (!header.axis.value) header.axis = {sweep.axis, "assumed: along the fast direction"};
+  const double sense = *header.step_deg.value < 0 ? -1 : 1;
+  sweep.axis = sense * header.axis.value->normalized();
+  sweep.start = sense * radians(header.start_deg);
+  sweep.step = sense * radians(*header.step_deg.value);
+
+  frames.origins = {
+      {"wavelength", header.wavelength.origin},
+      {"distance", header.distance_mm.origin},
+      {"beam", header.beam_px.origin},
+      {"axis", header.axis.origin},
+      {"step", header.step_deg.origin},
+      {"polarisation", header.polarisation.origin},
+      {"sensor", header.thickness_mm.value ? header.thickness_mm.origin : "not given: no parallax"},
+      {"saturation", header.saturation.value ? header.saturation.origin : "not given"}};
+}
+
+}  // namespace harker

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/frames/frame_set.hpp"
+#include "pipeline/options.hpp"
+#include "report/record.hpp"
+
+namespace harker {
+
+FrameSet open_sweep(const Options& options);
+
+/// The keys of `sweeps[]` in report.json, which `show --json` prints too.
+Json sweep_json(const Sweep& sweep);
+
+/// Numbers of the frames that were asked for and are not there.
+std::vector<int> missing_frames(const Sweep& sweep, const Options& options);
+
+}  // namespace harker

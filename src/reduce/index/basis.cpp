@@ -1,0 +1,136 @@
+#include "reduce/index/basis.hpp"
+
+#include <algorithm>
+#include <bitset>
+#include <gemmi/cellred.hpp>
+
+namespace harker {
+namespace {
+
+/// A subset of the indices: those with direction.dot(h) a multiple of `modulus`. direction[lead] is 1.
+struct IndexClass {
+  Vector3 direction;
+  int modulus = 0;
+  int lead = 0;
+};
+
+std::vector<IndexClass> index_classes(std::initializer_list<int> moduli) {
+  std::vector<IndexClass> classes;
+  for (const int m : moduli)
+    for (int code = 1; code < m * m * m; ++code) {
+      const Eigen::Vector3i digits(code / (m * m), code / m % m, code % m);
+      const int lead = digits[0] != 0 ? 0 : (digits[1] != 0 ? 1 : 2);
+      if (digits[lead] == 1) classes.push_back({digits.cast<double>(), m, lead});
+    }
+  return classes;
+}
+
+bool near_whole(const Vector3& indices, double tolerance) {
+  return (indices.array() - indices.array().rint()).abs().maxCoeff() < tolerance;
+}
+
+struct Triple {
+  std::array<std::size_t, 3> members{};
+  double volume = 0;
+  std::size_t indexed = 0;
+};
+
+std::vector<Triple> score_triples(std::span<const LatticeVector> vectors, std::span<const Vector3> points) {
+  constexpr std::size_t most_points = 1024;
+  std::vector<std::bitset<most_points>> fits(vectors.size());
+  for (std::size_t v = 0; v < vectors.size(); ++v)
+    for (std::size_t i = 0; i < std::min(points.size(), most_points); ++i)
+      fits[v][i] = std::abs(vectors[v].error(points[i])) < 0.2;
+  std::vector<Triple> triples;
+  for (std::size_t a = 0; a < vectors.size(); ++a)
+    for (std::size_t b = 0; b < a; ++b)
+      for (std::size_t c = 0; c < b; ++c) {
+        const double volume = std::abs(vectors[a].direct.cross(vectors[b].direct).dot(vectors[c].direct));
+        const double edges = vectors[a].direct.norm() * vectors[b].direct.norm() * vectors[c].direct.norm();
+        if (volume > 0.08 * edges)
+          triples.push_back({{a, b, c}, volume, (fits[a] & fits[b] & fits[c]).count()});
+      }
+  return triples;
+}
+
+}  // namespace
+
+std::optional<ShiftedBasis> choose_basis(std::span<const LatticeVector> vectors,
+                                         std::span<const Vector3> points) {
+  std::vector<Triple> triples = score_triples(vectors, points);
+  if (triples.empty()) return {};
+  const auto most = static_cast<double>(std::ranges::max(triples, {}, &Triple::indexed).indexed);
+  std::erase_if(triples,
+                [&](const Triple& triple) { return static_cast<double>(triple.indexed) < 0.85 * most; });
+  const double smallest = std::ranges::min(triples, {}, &Triple::volume).volume;
+  std::erase_if(triples, [&](const Triple& triple) { return triple.volume > 1.3 * smallest; });
+  const Triple best = std::ranges::max(triples, {}, &Triple::indexed);
+
+  Matrix3 direct;
+  Vector3 offsets;
+  for (int i = 0; i < 3; ++i) {
+    direct.row(i) = vectors[best.members[i]].direct;
+    offsets[i] = vectors[best.members[i]].offset;
+  }
+  return ShiftedBasis{reduced(direct.inverse()), direct.inverse() * offsets};
+}
+
+std::optional<Matrix3> without_empty_classes(const Matrix3& reciprocal_basis,
+                                             std::span<const Vector3> indexed) {
+  constexpr double stray_share = 0.015;  // of noise that happens to lie near a lattice point
+  Matrix3 direct = reciprocal_basis.inverse();
+  for (const IndexClass& each : index_classes({2, 3, 5})) {
+    const Vector3 shorter = direct.transpose() * each.direction / each.modulus;
+    const auto outside = std::ranges::count_if(indexed, [&](const Vector3& point) {
+      const auto sum = std::lround(each.direction.dot(Vector3((direct * point).array().rint())));
+      return sum % each.modulus != 0;
+    });
+    if (static_cast<double>(outside) > stray_share * static_cast<double>(indexed.size())) continue;
+    direct.row(each.lead) = shorter;
+    return reduced(direct.inverse());
+  }
+  return {};
+}
+
+std::optional<Matrix3> with_fractional_indices(const Matrix3& reciprocal_basis,
+                                               std::span<const Vector3> unindexed,
+                                               std::size_t indexed_count) {
+  constexpr double tolerance = 0.1;
+  const Matrix3 direct = reciprocal_basis.inverse();
+  const double by_chance = 2 * std::pow(2 * tolerance, 3) * static_cast<double>(unindexed.size());
+  double most = std::max({15.0, 6 * by_chance, 0.02 * static_cast<double>(indexed_count)});
+  std::optional<Matrix3> larger;
+  for (const IndexClass& each : index_classes({2, 3})) {
+    const Vector3 fraction = each.direction / each.modulus;
+    const auto count = static_cast<double>(std::ranges::count_if(unindexed, [&](const Vector3& point) {
+      return near_whole(direct * point - fraction, tolerance) ||
+             near_whole(direct * point + fraction, tolerance);
+    }));
+    if (count <= most) continue;
+    most = count;
+    Matrix3 basis = reciprocal_basis;
+    basis.col(each.lead) = reciprocal_basis * fraction;
+    larger = reduced(basis);
+  }
+  return larger;
+}
+
+Matrix3 reduced(const Matrix3& reciprocal_basis) {
+  const Matrix3 edges = reciprocal_basis.inverse().transpose();
+  gemmi::GruberVector gruber(to_gemmi_matrix(edges));
+  gruber.set_change_of_basis(gemmi::Op::identity());
+  gruber.niggli_reduce();
+  const Matrix3 result =
+      (edges * to_eigen(gemmi::rot_as_mat33(*gruber.change_of_basis))).transpose().inverse();
+  return result.determinant() < 0 ? Matrix3(-result) : result;
+}
+
+gemmi::UnitCell cell_of(const Matrix3& reciprocal_basis) {
+  const Matrix3 direct = reciprocal_basis.inverse();
+  gemmi::UnitCell cell;
+  cell.set_from_vectors(to_gemmi_vector(direct.row(0)), to_gemmi_vector(direct.row(1)),
+                        to_gemmi_vector(direct.row(2)));
+  return cell;
+}
+
+}  // namespace harker

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "reduce/geometry/geometry_filter.hpp"
+
+namespace harker {
+
+/// A lattice, refined, with the spots that it explains.
+struct Indexing {
+  Lattice lattice;  ///< on the Niggli cell
+  std::vector<IndexedSpot> indexed;
+  std::vector<Spot> unindexed;
+  Vector3 typical_error;    ///< fast pixels, slow pixels, frames
+  double misalignment = 0;  ///< see GeometryFilter::misalignment
+
+  [[nodiscard]] double indexed_fraction() const {
+    return static_cast<double>(indexed.size()) / static_cast<double>(indexed.size() + unindexed.size());
+  }
+};
+
+/// Lattices that explain the spots, the main one first; empty if none does. No cell is assumed, and the
+/// sweep's beam centre and the direction of its axis are hypotheses.
+std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sweep);
+
+/// Refines a lattice that is nearly right against spots; nothing if it does not explain them.
+std::optional<Indexing> fit_lattice(std::span<const Spot> spots, const Lattice& start);
+
+}  // namespace harker

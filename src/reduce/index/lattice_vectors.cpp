@@ -1,0 +1,150 @@
+#include "reduce/index/lattice_vectors.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <complex>
+
+#include "base/units.hpp"
+#include "compute/fft.hpp"
+#include "compute/parallel.hpp"
+
+namespace harker {
+namespace {
+
+using PointRows = Eigen::Matrix<float, Eigen::Dynamic, 3>;
+
+constexpr double shortest_edge = 2.5;
+constexpr double longest_edge = 1500;
+
+struct Scored {
+  LatticeVector vector;
+  double score = 0;
+};
+
+/// The strongest period among the projections on one direction.
+Scored strongest_period(const PointRows& points, const Vector3& direction, double radius, int bins) {
+  thread_local Eigen::ArrayXf projections;
+  thread_local std::vector<float> histogram;
+  projections = points * direction.cast<float>();
+  histogram.assign(bins, 0);
+  const auto per_bin = static_cast<float>((bins - 1) / (2 * radius));
+  for (const float projection : projections)
+    ++histogram[static_cast<int>(projection * per_bin + bins / 2.0F)];
+  const std::vector<Complex> spectrum = real_fft(histogram);
+
+  // Periods longer than the cloud of points is wide show its outline and not the lattice.
+  const double width = std::sqrt((projections - projections.mean()).square().mean()) + 1e-9;
+  const double length_per_wave = per_bin / bins;
+  const double first = std::max(shortest_edge, 1 / width) / length_per_wave;
+  if (first >= bins / 4.0) return {};
+  const auto peak = std::max_element(
+      spectrum.begin() + static_cast<int>(first), spectrum.begin() + bins / 4, [](Complex a, Complex b) {
+        return square(a.real()) + square(a.imag()) < square(b.real()) + square(b.imag());
+      });
+  return {{direction * static_cast<double>(peak - spectrum.begin()) * length_per_wave}, std::abs(*peak)};
+}
+
+std::vector<Scored> scan_hemisphere(std::span<const Vector3> points, double radius, double spacing) {
+  PointRows rows(points.size(), 3);
+  for (std::size_t i = 0; i < points.size(); ++i)
+    rows.row(static_cast<Eigen::Index>(i)) = points[i].cast<float>();
+  // An edge that points along the beam hides from the neighbour distance, so the search goes well beyond it.
+  const double longest = std::clamp(2.5 / spacing, 30.0, longest_edge);
+  const auto bins =
+      static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp(8 * longest * radius, 64.0, 4096.0))));
+  const double step = std::clamp(0.7 * spacing / radius, 0.012, 0.03);
+  std::vector<Scored> peaks(static_cast<std::size_t>(2 * pi / square(step)));
+  parallel_chunks(peaks.size(), 64, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      // A Fibonacci spiral covers the hemisphere evenly.
+      const double z = (static_cast<double>(i) + 0.5) / static_cast<double>(peaks.size());
+      const std::complex<double> around =
+          std::polar(std::sqrt(1 - z * z), 2 * pi * std::numbers::phi * static_cast<double>(i));
+      peaks[i] = strongest_period(rows, {around.real(), around.imag(), z}, radius, bins);
+    }
+  });
+  return peaks;
+}
+
+/// Least squares on the points that lie near its planes. Scores the excess of such points over chance.
+Scored refine(LatticeVector vector, std::span<const Vector3> points) {
+  std::complex<float> wave = 0;
+  for (const Vector3& point : points)
+    wave += std::polar(1.0F, static_cast<float>(2 * pi * vector.error(point)));
+  vector.offset += std::arg(wave) / (2 * pi);
+  for (const double tolerance : {0.4, 0.35, 0.3, 0.25, 0.25}) {
+    Eigen::Matrix4d normal = 1e-9 * Eigen::Matrix4d::Identity();
+    Eigen::Vector4d right = Eigen::Vector4d::Zero();
+    for (const Vector3& point : points) {
+      const double error = vector.error(point);
+      const Eigen::Vector4d terms = point.homogeneous();
+      const Eigen::Vector4d weighted = terms * std::max(0.0, 1 - square(error / tolerance));
+      normal += weighted * terms.transpose();
+      right += weighted * error;
+    }
+    const Eigen::Vector4d change = normal.inverse() * right;
+    if (!change.allFinite()) return {};
+    vector = {vector.direct - change.head<3>(), vector.offset + change[3]};
+  }
+  // A vector along which the points hardly spread fits them all without being periodic.
+  constexpr double close = 0.15;
+  Eigen::ArrayXd phases(points.size());
+  for (std::size_t i = 0; i < points.size(); ++i)
+    phases[static_cast<Eigen::Index>(i)] = vector.phase(points[i]);
+  if ((phases - phases.mean()).square().mean() < square(0.7)) return {};
+  return {vector, ((phases - phases.rint()).abs() < close).cast<double>().mean() - 2 * close};
+}
+
+/// The best few, leaving out any that `repeats` one that is kept.
+template <typename Repeats>
+std::vector<Scored> best_distinct(std::vector<Scored> all, std::size_t count, const Repeats& repeats) {
+  std::ranges::stable_sort(all, std::greater(), &Scored::score);
+  std::vector<Scored> kept;
+  for (const Scored& next : all) {
+    if (kept.size() == count || !(next.score > 0)) break;
+    if (std::ranges::none_of(
+            kept, [&](const Scored& each) { return repeats(next.vector.direct, each.vector.direct); }))
+      kept.push_back(next);
+  }
+  return kept;
+}
+
+}  // namespace
+
+double neighbour_distance(std::span<const Vector3> points) {
+  constexpr std::size_t samples = 300;
+  const std::size_t stride = points.size() / samples + 1;
+  std::vector<double> nearest((points.size() + stride - 1) / stride, INFINITY);
+  parallel_for(nearest.size(), [&](std::size_t i) {
+    for (const Vector3& other : points) {
+      const double squared = (other - points[i * stride]).squaredNorm();
+      if (squared > square(1 / longest_edge)) nearest[i] = std::min(nearest[i], squared);
+    }
+  });
+  std::ranges::sort(nearest);
+  return std::sqrt(nearest[nearest.size() / 5]);
+}
+
+std::vector<LatticeVector> find_lattice_vectors(std::span<const Vector3> points, double spacing) {
+  const double radius = std::ranges::max(points, {}, &Vector3::squaredNorm).norm();
+  std::vector<Scored> peaks =
+      best_distinct(scan_hemisphere(points, radius, spacing), 160, [&](const Vector3& a, const Vector3& b) {
+        return std::min((a - b).squaredNorm(), (a + b).squaredNorm()) < square(1.5 / radius);
+      });
+  parallel_for(peaks.size(), [&](std::size_t i) {
+    const Scored found = refine(peaks[i].vector, points);
+    peaks[i] = found;
+  });
+
+  // Of two vectors in line the one that fits more points stays: the shorter, unless weak reflections lie
+  // between.
+  peaks = best_distinct(peaks, 50, [](const Vector3& a, const Vector3& b) {
+    return a.normalized().cross(b.normalized()).norm() < radians(1) && a.norm() > 0.9 * b.norm();
+  });
+  std::vector<LatticeVector> vectors;
+  for (const Scored& peak : peaks)
+    if (peak.score > 0.2 * peaks.front().score) vectors.push_back(peak.vector);
+  return vectors;
+}
+
+}  // namespace harker

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "crystal/algebra.hpp"
+
+namespace harker {
+
+/// A translation of the crystal: direct.dot(point) - offset is near a whole number for a point of its
+/// reciprocal lattice. The offset is free because a wrong beam centre shifts all points alike.
+struct LatticeVector {
+  Vector3 direct;
+  double offset = 0;
+
+  [[nodiscard]] double phase(const Vector3& point) const { return direct.dot(point) - offset; }
+  [[nodiscard]] double error(const Vector3& point) const { return phase(point) - std::rint(phase(point)); }
+};
+
+/// The distance between neighbouring points where they are dense: about 1 / the longest cell edge.
+double neighbour_distance(std::span<const Vector3> points);
+
+/// The most strongly periodic directions among `points`, found by Fourier analysis of their projections
+/// (Steller, Bolotovsky and Rossmann 1997, J. Appl. Cryst. 30, 1036) and refined; best first, none a multiple
+/// of another. `spacing` is their neighbour_distance.
+std::vector<LatticeVector> find_lattice_vectors(std::span<const Vector3> points, double spacing);
+
+}  // namespace harker

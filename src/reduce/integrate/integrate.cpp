@@ -1,0 +1,241 @@
+#include "reduce/integrate/integrate.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "compute/parallel.hpp"
+#include "reduce/index/basis.hpp"
+#include "reduce/integrate/measure.hpp"
+
+namespace harker {
+namespace {
+
+constexpr std::size_t boxes_per_task = 256;
+
+/// About five degrees, but long enough for most reflections to fit inside, and a multiple of four frames,
+/// which share out evenly.
+std::vector<FrameSpan> plan_blocks(const Sweep& sweep, const ProfileModel& profile) {
+  const double rocking_width = 2 * profile.thickness(sweep).per_length / sweep.step;
+  const double wanted = std::max(std::clamp(radians(5) / sweep.step, 8.0, 64.0), 2 * rocking_width);
+  const int length =
+      std::max(1, std::min(4 * static_cast<int>(wanted / 4), static_cast<int>(radians(45) / sweep.step)));
+  std::vector<FrameSpan> blocks;
+  for (int begin = 0; begin < sweep.frame_count(); begin += length)
+    blocks.push_back({begin, std::min(begin + length, sweep.frame_count())});
+  return blocks;
+}
+
+/// An even sample of the strong reflections of each zone. They are chosen by the fitted intensity, given
+/// which the counts' shape is independent of the noise that made them strong.
+std::vector<std::size_t> choose_references(std::span<const Shoebox> boxes, std::span<const Counts> counts) {
+  constexpr float least_strength = 4.5F;
+  constexpr std::size_t most_per_zone = 120;
+  std::array<std::vector<std::size_t>, zone_count> strong;
+  for (std::size_t i = 0; i < boxes.size(); ++i)
+    if (counts[i].strength > least_strength) strong[boxes[i].footprint.zone].push_back(i);
+  std::vector<std::size_t> chosen;
+  for (const auto& zone : strong) {
+    const std::size_t count = std::min(zone.size(), most_per_zone);
+    for (std::size_t i = 0; i < count; ++i) chosen.push_back(zone[i * zone.size() / count]);
+  }
+  return chosen;
+}
+
+class Integrator {
+ public:
+  Integrator(const FrameReader& reader, const Indexing& start, double d_min)
+      : reader_(reader),
+        d_min_(d_min),
+        geometry_(start.lattice),
+        profiles_(rough_profile(start.indexed, start.lattice.sweep)),
+        store_(start.lattice.sweep.detector.size_px),
+        usable_(start.lattice.sweep.present.begin(), start.lattice.sweep.present.end()) {}
+
+  Integration run(const Progress& progress) {
+    const Sweep sweep = geometry_.lattice().sweep;
+    Integration result;
+    for (const FrameSpan block : plan_blocks(sweep, profiles_.model())) {
+      if (block.begin > 0) {
+        geometry_.advance(block.size() * sweep.step);
+        profiles_.advance();
+      }
+      result.blocks.push_back(integrate_block(block));
+      result.blocks.back().observations = collect(sweep, result.data.observations);
+      if (block.begin == 0)
+        result.data.observations.reserve(result.data.observations.size() *
+                                         (sweep.frame_count() / block.size() + 1) * 5 / 4);
+      progress(static_cast<double>(block.end) / sweep.frame_count());
+    }
+    std::vector<Lattice> lattices = geometry_.smoothed();
+    for (std::size_t i = 0; i < lattices.size(); ++i) result.blocks[i].lattice = std::move(lattices[i]);
+    for (int frame = 0; frame < sweep.frame_count(); ++frame)
+      if (sweep.present[frame] && usable_[frame] == 0)
+        result.unreadable_frames.push_back(sweep.first_number + frame);
+    return result;
+  }
+
+ private:
+  [[nodiscard]] ReflectionModel current_model() const {
+    return {geometry_.lattice(), profiles_.model(), d_min_};
+  }
+
+  BlockSummary integrate_block(FrameSpan block) {
+    constexpr int most_rounds = 8;
+    constexpr double tolerated_misfits = 0.1;
+    BlockSummary summary{block};
+    ReflectionModel model = current_model();
+    for (bool must_cut = true;;) {
+      if (must_cut) {
+        store_.open(block, model);
+        store_.cut(reader_, model.sweep(), usable_);
+      }
+      measure_boxes(model);
+      const std::vector<std::size_t> references = learn(model, summary);
+      model = current_model();
+      const bool steady = has_settled(model, references, summary);
+      // The first mixtures are learnt in units of a size that is still changing, so they get one more round.
+      const bool done = references.empty() || (steady && is_trained_);
+      is_trained_ = is_trained_ || (steady && !references.empty());
+      if (++summary.rounds == most_rounds || done) return summary;
+      must_cut = store_.update(model) > tolerated_misfits;
+    }
+  }
+
+  void measure_boxes(const ReflectionModel& model) {
+    const std::span<const Shoebox> boxes = store_.boxes();
+    counts_.assign(boxes.size(), {});
+    parallel_chunks(boxes.size(), boxes_per_task, [&](std::size_t begin, std::size_t end) {
+      BoxMeter meter(store_, model, usable_);
+      for (std::size_t i = begin; i < end; ++i)
+        if (store_.ends_here(boxes[i])) counts_[i] = meter.measure(boxes[i]);
+    });
+  }
+
+  /// Updates geometry and profiles, and returns the boxes that they were fitted to.
+  std::vector<std::size_t> learn(const ReflectionModel& model, BlockSummary& summary) {
+    constexpr std::size_t fewest_references = 8;
+    const std::vector<std::size_t> chosen = choose_references(store_.boxes(), counts_);
+    std::vector<std::optional<Reference>> references(chosen.size());
+    parallel_chunks(chosen.size(), 32, [&](std::size_t begin, std::size_t end) {
+      BoxMeter meter(store_, model, usable_);
+      for (std::size_t i = begin; i < end; ++i) references[i] = meter.study(store_.boxes()[chosen[i]]);
+    });
+    std::vector<IndexedSpot> centroids;
+    for (const auto& reference : references)
+      if (reference) centroids.push_back(reference->centroid);
+    if (centroids.size() < fewest_references) return {};
+
+    const GeometryFit fit = geometry_.refine(centroids);
+    std::vector<ProfileEvidence> evidence;
+    evidence.reserve(centroids.size());
+    std::vector<std::size_t> used;
+    for (std::size_t i = 0, centroid = 0; i < references.size(); ++i) {
+      if (!references[i] || !fit.explained[centroid++]) continue;
+      evidence.push_back(references[i]->evidence);
+      used.push_back(chosen[i]);
+    }
+    profiles_.learn(evidence);
+    summary.references = used.size();
+    summary.typical_error = fit.typical_error;
+    return used;
+  }
+
+  /// Whether a newer model expects the references nearly where, and as large as, they were measured.
+  bool has_settled(const ReflectionModel& model, const std::vector<std::size_t>& references,
+                   BlockSummary& summary) const {
+    // A shift of a quarter of the width costs a fitted intensity under 2%, and a summed one nothing.
+    constexpr double tolerated_shift = 0.25;
+    constexpr double tolerated_growth = 0.06;
+    Eigen::Array3d shift = Eigen::Array3d::Zero();
+    Eigen::Array3d growth = Eigen::Array3d::Zero();
+    summary.typical_sigma.setZero();
+    summary.mosaicity = 0;
+    const double share = 1 / static_cast<double>(std::max<std::size_t>(references.size(), 1));
+    for (const std::size_t i : references) {
+      const Shoebox& box = store_.boxes()[i];
+      const std::optional<Passage> passage = model.passage(box);
+      if (!passage) continue;
+      const Footprint now = model.footprint(*passage);
+      const Eigen::Array3d sigma = now.covariance.diagonal().cast<double>().array().sqrt();
+      shift += share * ((now.centre - box.footprint.centre).cast<double>().array() / sigma).square();
+      growth +=
+          share * (sigma / box.footprint.covariance.diagonal().cast<double>().array().sqrt() - 1).square();
+      summary.typical_sigma += share * sigma.matrix();
+      summary.mosaicity +=
+          share * sigma.z() * model.sweep().step * std::abs(model.diffractometer().zeta(passage->ray));
+    }
+    return (shift < square(tolerated_shift)).all() && (growth < square(tolerated_growth)).all();
+  }
+
+  std::size_t collect(const Sweep& sweep, std::vector<Observation>& observations) const {
+    const std::size_t before = observations.size();
+    for (std::size_t i = 0; i < counts_.size(); ++i) {
+      if (counts_[i].fraction == 0) continue;
+      const Shoebox& box = store_.boxes()[i];
+      const auto& [centre, covariance, correction, zone] = box.footprint;
+      observations.push_back({.hkl = box.key.hkl,
+                              .batch = std::clamp(static_cast<int>(centre.z()), 0, sweep.frame_count() - 1),
+                              .intensity = counts_[i].value * correction,
+                              .sigma = std::sqrt(counts_[i].variance) * correction,
+                              .rotation_deg = static_cast<float>(degrees(sweep.angle_at(centre.z()))),
+                              .x_px = centre.x(),
+                              .y_px = centre.y(),
+                              .fraction = counts_[i].fraction,
+                              .lp = correction});
+    }
+    return observations.size() - before;
+  }
+
+  const FrameReader& reader_;
+  double d_min_;
+  GeometryFilter geometry_;
+  ProfileLearner profiles_;
+  bool is_trained_ = false;
+  BoxStore store_;
+  std::vector<char> usable_;    ///< for each frame
+  std::vector<Counts> counts_;  ///< for each box
+};
+
+std::vector<Batch> batches_of(const std::vector<BlockSummary>& blocks) {
+  std::vector<Batch> batches;
+  for (const BlockSummary& block : blocks) {
+    const Sweep& sweep = block.lattice.sweep;
+    const BatchGeometry geometry{block.lattice.reciprocal_basis,
+                                 sweep.axis,
+                                 Vector3::UnitZ(),
+                                 sweep.detector.distance_mm(),
+                                 degrees(block.mosaicity),
+                                 sweep.detector.size_px};
+    for (int frame = block.frames.begin; frame < block.frames.end; ++frame)
+      batches.push_back({sweep.first_number + frame, 0, degrees(sweep.angle_at(frame)),
+                         degrees(sweep.angle_at(frame + 1)), sweep.wavelength, geometry});
+  }
+  return batches;
+}
+
+/// Blocks count by their strong reflections, so blank ones do not.
+gemmi::UnitCell mean_cell(const std::vector<BlockSummary>& blocks) {
+  Eigen::Vector<double, 6> sum = Eigen::Vector<double, 6>::Zero();
+  double total = 0;
+  for (const BlockSummary& block : blocks) {
+    const gemmi::UnitCell cell = cell_of(block.lattice.reciprocal_basis);
+    const double weight = static_cast<double>(block.references) + 1;
+    sum += weight * Eigen::Vector<double, 6>(cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma);
+    total += weight;
+  }
+  sum /= total;
+  return {sum[0], sum[1], sum[2], sum[3], sum[4], sum[5]};
+}
+
+}  // namespace
+
+Integration integrate(const FrameReader& reader, const Indexing& start, double d_min,
+                      const Progress& progress) {
+  Integration result = Integrator(reader, start, d_min).run(progress);
+  result.data.cell = mean_cell(result.blocks);
+  result.data.group = &gemmi::get_spacegroup_p1();
+  result.data.batches = batches_of(result.blocks);
+  return result;
+}
+
+}  // namespace harker

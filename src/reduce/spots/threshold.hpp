@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "crystal/frames.hpp"
+
+namespace harker {
+
+struct StrongPixel {
+  std::uint32_t index = 0;  ///< in the frame's array
+  float signal = 0;         ///< counts above the background
+};
+
+/// Appends, in no particular order, the pixels that stand out from their tile of the band, whose mean and
+/// variance are taken with spots clipped; Poisson noise passes about twice in 10,000 pixels.
+/// Adds the band, with its spots cut off at that threshold, to `background`; an invalid pixel adds -1.
+void threshold_band(const Band& band, std::vector<StrongPixel>& strong, std::int32_t* background);
+
+}  // namespace harker
