@@ -1,5 +1,6 @@
 #include "formats/reflections/xds.hpp"
 
+#include <algorithm>
 #include <gemmi/intensit.hpp>
 #include <gemmi/xds2mtz.hpp>
 
@@ -18,6 +19,13 @@ gemmi::Mtz parse_xds(const std::filesystem::path& path, const std::string& text)
   constexpr double synchrotron_polarisation = 0.99;
   if (xds.generated_by == "INTEGRATE" && !gemmi::likely_in_house_source(xds.wavelength))
     xds.apply_polarization_correction(synchrotron_polarisation, {0, 1, 0});
+  // Nor does it give the detector's limit. That shows as a greatest pixel value which several reflections
+  // share.
+  if (xds.generated_by == "INTEGRATE" && !xds.data.empty()) {
+    const double greatest = std::ranges::max(xds.data, {}, &gemmi::XdsAscii::Refl::maxc).maxc;
+    if (greatest > 0 && std::ranges::count(xds.data, greatest, &gemmi::XdsAscii::Refl::maxc) > 2)
+      xds.eliminate_overloads(greatest - 1);
+  }
   gemmi::Mtz table = gemmi::xds_to_mtz(xds);
   if (table.spacegroup != nullptr) table.symops = table.spacegroup->operations().sym_ops;
   return table;

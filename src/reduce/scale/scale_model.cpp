@@ -51,7 +51,9 @@ ScaleModel::ScaleModel(const UnmergedData& data)
     throw InputError(
         fmt::format("the frames form {} separate sweeps, and {} can be scaled; choose some with --frames",
                     sweeps.size(), max_sweeps));
-  if (std::ranges::any_of(data.batches, [](const Batch& batch) { return batch.geometry.has_value(); }))
+  const std::vector<std::optional<CrystalView>> views = crystal_views(data);
+  for (std::size_t b = 0; b < views.size(); ++b) frames_[b].view = views[b];
+  if (std::ranges::any_of(views, [](const auto& view) { return view.has_value(); }))
     absorption_order_ = sweeps.size() <= 3 ? 6 : sweeps.size() <= 8 ? 4 : sweeps.size() <= 30 ? 2 : 0;
   double total_deg = 0;
   for (const auto& [id, batches] : sweeps)
@@ -86,11 +88,6 @@ void ScaleModel::add_sweep(const UnmergedData& data, const std::vector<int>& bat
     frame.middle_deg = (batch.start_deg + batch.end_deg) / 2;
     frame.step_deg = batch.end_deg - batch.start_deg;
     frame.frames = frames;
-    frame.oriented = batch.geometry && batch.wavelength > 0 && !std::isnan(frame.middle_deg);
-    if (!frame.oriented) continue;
-    frame.basis = (batch.wavelength * batch.geometry->reciprocal_basis).cast<float>();
-    frame.beam = (rotation_about(batch.geometry->axis, -radians(frame.middle_deg)) * batch.geometry->beam)
-                     .cast<float>();
   }
   sweeps_.push_back({add_spline(intervals(scale_spacing_deg), scale_roughness, scale_size),
                      add_spline(intervals(decay_spacing_deg), decay_roughness, decay_size),
@@ -145,7 +142,8 @@ ScaleModel::Design ScaleModel::design(std::span<const Observation> observations)
     const gemmi::Miller& hkl = observation.hkl;
     const auto slope = static_cast<float>(-reciprocal_metric_.r_u_r(gemmi::Vec3(hkl)) / 2);
     for (float& weight : design.decay[i].weights) weight *= slope;
-    if (frame.oriented) rays.row(i) = frame.beam + frame.basis * Eigen::Vector3f(hkl[0], hkl[1], hkl[2]);
+    if (frame.view)
+      rays.row(i) = frame.view->beam + frame.view->basis * Eigen::Vector3f(hkl[0], hkl[1], hkl[2]);
     if (!std::isnan(observation.x_px + observation.y_px))
       places.row(i) =
           (Eigen::Array2f(observation.x_px, observation.y_px) - detector_middle_) / detector_reach_;

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "crystal/unmerged.hpp"
+#include "reduce/scale/crystal_view.hpp"
 #include "statistics/normal_equations.hpp"
 
 namespace harker {
@@ -72,9 +72,7 @@ class ScaleModel {
     float middle_deg = 0;
     float step_deg = 0;
     float frames = 1;  ///< in its sweep
-    bool oriented = false;
-    Eigen::Matrix3f basis;  ///< times the wavelength
-    Eigen::Vector3f beam;   ///< as the crystal sees it
+    std::optional<CrystalView> view;
   };
 
   void add_sweep(const UnmergedData& data, const std::vector<int>& batches, double total_deg);
