@@ -40,20 +40,19 @@ void record_falloff(Record& record, const WilsonModel& wilson) {
 }
 
 void record_twinning(Record& record, const TwinAnalysis& twinning) {
-  constexpr double telling_fraction = 0.08;  // noise and anisotropy give a false law less than this
   record["intensities"]["mean_l"] = rounded(twinning.mean_l);
   if (!twinning.twinned) return;
   std::string message = fmt::format(
       "Intensities are too even for a single crystal (<|L|> {:.3f}; 0.5 untwinned, 0.375 for a "
       "perfect twin). ",
       twinning.mean_l);
-  if (!twinning.laws.empty() && twinning.laws[0].fraction > telling_fraction) {
-    const std::string law = twinning.laws[0].operation.as_hkl().triplet();
+  if (twinning.law) {
+    const std::string law = twinning.law->operation.as_hkl().triplet();
     record["intensities"]["twin_law"] = law;
-    record["intensities"]["twin_fraction"] = rounded(twinning.laws[0].fraction);
+    record["intensities"]["twin_fraction"] = rounded(twinning.law->fraction);
     message += fmt::format(
         "The twin law is {}, with a fraction near {:.2f}; R factors stay high unless it is refined.", law,
-        twinning.laws[0].fraction);
+        twinning.law->fraction);
   } else {
     message +=
         "No twin law is left to explain it, so a twin may have been merged in too high a symmetry, or spots "

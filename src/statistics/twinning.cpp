@@ -10,7 +10,11 @@
 namespace harker {
 namespace {
 
-constexpr double twinned_l = 0.44;  // a twin fraction of about a tenth
+// With a law, a twin fraction of about a tenth is reported. Without one, only a twin that was merged in too
+// high a group is possible, and that is a perfect one; overlapping spots and outlier rejection also lower |L|
+// a little.
+constexpr double twinned_l = 0.44, twinned_l_without_law = 0.42;
+constexpr double telling_fraction = 0.08;  // noise and anisotropy give a false law less than this
 constexpr int min_pairs = 300;
 constexpr std::size_t max_reflections = 5000;  // that look for partners
 
@@ -95,15 +99,16 @@ std::optional<TwinAnalysis> analyse_twinning(const MergedData& data, std::span<c
   if (local.pairs < min_pairs) return std::nullopt;
 
   TwinAnalysis analysis{local.sum / local.pairs};
-  // |L| is uniform between 0 and 1, and each reflection is in several pairs.
-  const double error = 2 / std::sqrt(12.0 * local.pairs);
-  analysis.twinned = analysis.mean_l < std::min(twinned_l, 0.5 - 4 * error);
   for (const gemmi::Op& law : gemmi::find_twin_laws(data.cell, data.group, twin_obliquity_deg, false)) {
     Comparable::Contrast related;
     comparable.compare(related, [&](const gemmi::Miller& hkl) { return law.apply_to_hkl(hkl); });
-    analysis.laws.push_back({law, related.pairs > 0 ? std::max(0.5 - related.sum / related.pairs, 0.0) : 0});
+    const double fraction = related.pairs > 0 ? 0.5 - related.sum / related.pairs : 0;
+    if (fraction > (analysis.law ? analysis.law->fraction : telling_fraction)) analysis.law = {law, fraction};
   }
-  std::ranges::stable_sort(analysis.laws, std::greater{}, &TwinLaw::fraction);
+  // |L| is uniform between 0 and 1, and each reflection is in several pairs.
+  const double error = 2 / std::sqrt(12.0 * local.pairs);
+  analysis.twinned =
+      analysis.mean_l < std::min(analysis.law ? twinned_l : twinned_l_without_law, 0.5 - 4 * error);
   return analysis;
 }
 

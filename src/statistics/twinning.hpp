@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "crystal/merged.hpp"
 
@@ -19,7 +18,7 @@ struct TwinLaw {
 struct TwinAnalysis {
   double mean_l = 0;  ///< 1/2 for a single crystal, 3/8 for a perfect twin
   bool twinned = false;
-  std::vector<TwinLaw> laws;  ///< those that the lattice allows, greatest fraction first
+  std::optional<TwinLaw> law;  ///< of those that the lattice allows, the one with the greatest clear fraction
 };
 
 /// The L test (Padilla & Yeates 2003, Acta Cryst. D59, 1124) on the well-measured acentric reflections;

@@ -1,0 +1,178 @@
+#include "pipeline/dataset.hpp"
+
+#include <set>
+
+#include "base/errors.hpp"
+#include "compute/parallel.hpp"
+#include "formats/file_bytes.hpp"
+#include "formats/reflections/merged_writer.hpp"
+#include "formats/reflections/reflection_file.hpp"
+#include "formats/reflections/unmerged_writer.hpp"
+#include "support/files.hpp"
+#include "support/planted_data.hpp"
+
+namespace harker::testing {
+namespace {
+
+using Codes = std::set<std::string>;
+
+/// A run up to its written Dataset.
+struct Merging {
+  explicit Merging(Options given) : options(std::move(given)) {
+    with_threads(options.threads, [&] {
+      data = load_dataset(run);
+      write_dataset(run, data);
+    });
+  }
+
+  [[nodiscard]] Codes findings() const {
+    Codes codes;
+    for (const Json& finding : record.json()["findings"]) codes.insert(finding["code"].get<std::string>());
+    return codes;
+  }
+
+  Options options;
+  TemporaryFolder folder;
+  Console console{true};
+  Record record{console};
+  OutputFolder output{folder.path()};
+  Run run{options, record, output};
+  Dataset data;
+};
+
+class Datasets : public ::testing::Test {
+ protected:
+  Options given(const UnmergedData& data) {
+    write_unmerged_mtz(path, group_equivalents(data, {data.group}));
+    return {{path}};
+  }
+  Options given(const PlantedSweep& sweep) { return given(on_reduced_cell(sweep.observe())); }
+  Options given(const MergedData& data) {
+    write_merged_mtz(path, data);
+    return {{path}};
+  }
+
+  TemporaryFolder folder;
+  std::filesystem::path path = folder / "input.mtz";
+};
+
+/// The share of clear Bijvoet differences that have the planted sign.
+double right_signs(const MergedData& data, const PlantedCrystal& crystal) {
+  double right = 0, clear = 0;
+  for (const auto& [hkl, intensity, amplitude, flag] : data.reflections) {
+    const double planted = crystal.intensity(hkl) - crystal.intensity({-hkl[0], -hkl[1], -hkl[2]});
+    if (!(std::abs(planted) > 3 * std::hypot(intensity.plus.sigma, intensity.minus.sigma))) continue;
+    right += planted * (intensity.plus.value - intensity.minus.value) > 0;
+    ++clear;
+  }
+  return right / clear;
+}
+
+TEST_F(Datasets, TheAnomalousSignSurvivesReindexingRewritingAndRescaling) {
+  PlantedSweep sweep{{"P 43 21 2", {52, 52, 33, 90, 90, 90}}};
+  sweep.crystal.anomalous = 0.08;
+  Merging first(given(sweep));
+  EXPECT_EQ(first.findings(), Codes{});
+  ASSERT_EQ(first.data.merged.group->xhm(), "P 41 21 2");
+  ASSERT_EQ(first.data.candidates.at(1)->xhm(), "P 43 21 2");
+  adopt_setting(first.run, first.data, {first.data.candidates[1], gemmi::parse_triplet("y,x,-z")});
+  EXPECT_EQ(first.record["crystal"]["space_group"], "P 43 21 2");
+  for (const char* name : {"merged.mtz", "unmerged.mtz"}) {
+    const ReflectionFile file = read_reflections(first.folder / name);
+    EXPECT_EQ(std::visit([](const auto& content) { return content.group->xhm(); }, file.content),
+              "P 43 21 2");
+    EXPECT_GT(right_signs(Merging({{first.folder / name}}).data.merged, sweep.crystal), 0.99) << name;
+  }
+}
+
+TEST_F(Datasets, FilesAreTheSameAtAnyThreadCount) {
+  Options options = given(PlantedSweep{});
+  options.threads = 1;
+  const Merging one(options);
+  options.threads = 2;
+  const Merging two(options);
+  for (const char* name : {"merged.mtz", "unmerged.mtz", "merged.hkl"})
+    EXPECT_TRUE(read_file(one.folder / name) == read_file(two.folder / name)) << name;
+  EXPECT_EQ(one.record.log(), two.record.log());
+}
+
+TEST_F(Datasets, BindingOptionsAreObeyedOrRefused) {
+  Options options = given(PlantedSweep{});
+  options.resolution = 3;
+  options.frames = {{1, 40}, {61, 120}};
+  options.space_group = gemmi::find_spacegroup_by_name("P 21");
+  const Merging result(options);
+  EXPECT_EQ(result.data.candidates, std::vector{options.space_group});
+  EXPECT_NEAR(resolution_of(result.data.merged), 3.005, 0.005);
+  EXPECT_EQ(result.data.scaled->batches.size(), 100);
+  EXPECT_GT(result.data.scaled->observations.size(),
+            1.5 * result.record.json()["merge"]["observations"].get<double>());
+  EXPECT_EQ(result.findings(), Codes{});
+
+  options.space_group = gemmi::find_spacegroup_by_name("P 41");
+  EXPECT_THROW(Merging{options}, InputError);
+  options = given(PlantedCrystal{}.merged(5));
+  options.space_group = gemmi::find_spacegroup_by_name("P 21");
+  EXPECT_THROW(Merging{options}, InputError);
+  options = {{path}};
+  options.frames = {{1, 2}};
+  EXPECT_THROW(Merging{options}, InputError);
+}
+
+TEST_F(Datasets, AnImposedGroupThatTheDataContradictIsReported) {
+  Options options = given(PlantedSweep{{"P 41", {44, 44, 51, 90, 90, 90}}});
+  options.space_group = gemmi::find_spacegroup_by_name("P 41 2 2");
+  EXPECT_TRUE(Merging(options).findings().contains("space_group_contradicted"));
+}
+
+TEST_F(Datasets, AMergedHeaderIsOnlyAHypothesis) {
+  MergedData data = PlantedCrystal{"P 43 21 2", {62, 62, 110, 90, 90, 90}, 3}.merged(5);
+  EXPECT_EQ(Merging(given(data)).data.candidates.size(), 2);
+  EXPECT_EQ(Merging(given(data)).data.merged.group, data.group);
+  data.group = gemmi::find_spacegroup_by_name("P 4 2 2");
+  const Merging result(given(data));
+  EXPECT_EQ(result.data.merged.group->xhm(), "P 41 21 2");
+  EXPECT_EQ(result.data.candidates.back(), data.group);
+}
+
+TEST_F(Datasets, EachPlantedFaultGivesItsFindingAndNoOther) {
+  PlantedSweep fading, twin{{"P 41", {54, 54, 61, 90, 90, 90}}}, anisotropic;
+  fading.decay = 30;
+  twin.crystal.twin_fraction = 0.3;
+  twin.crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  anisotropic.crystal.anisotropy = {25, -10, -15, 0, 0, 0};
+  EXPECT_EQ(Merging(given(fading)).findings(), Codes{"radiation_damage"});
+  EXPECT_EQ(Merging(given(twin)).findings(), Codes{"twinning"});
+  EXPECT_EQ(Merging(given(anisotropic)).findings(), Codes{"anisotropy"});
+}
+
+TEST_F(Datasets, AHandfulOfObservationsIsMergedWithoutInventedFigures) {
+  for (const std::size_t count : {1, 2, 40}) {
+    UnmergedData data = PlantedSweep{{}, 1}.observe();
+    data.observations.resize(count);
+    const Merging result(given(data));
+    EXPECT_TRUE(result.findings().contains("not_scaled"));
+    EXPECT_FALSE(result.record.json()["merge"].contains("isa"));
+    EXPECT_EQ(result.record.json().dump().find("null"), std::string::npos);
+    EXPECT_GT(result.data.merged.reflections.at(0).amplitude.mean.value, 0);
+  }
+}
+
+TEST(MeasuredDatasets, UnmergedFilesGetTheirKnownSpaceGroups) {
+  SKIP_WITHOUT_MEASURED_DATA();
+  for (const auto& [file, group] : {std::pair{"gamma/HKLOUT_unmerged.mtz", "P 21 21 21"},
+                                    {"lysozyme/HEWL_unmerged.mtz", "P 41 21 2"},
+                                    {"cysteine/dials_scaled.mtz", "P 21 21 21"},
+                                    {"edna/XDS_ASCII.HKL.gz", "P 21 21 21"},
+                                    {"small-molecule/integrate.hkl.gz", "C 1 2 1"}}) {
+    const Merging result({{measured_data("unmerged") / file}});
+    EXPECT_EQ(result.data.merged.group->xhm(), group);
+    EXPECT_EQ(result.findings(), Codes{}) << file;
+  }
+  const Merging hypf({{measured_data("unmerged/hypf/hypf_unmerged.mtz")}});
+  EXPECT_EQ(hypf.data.merged.group->xhm(), "R 3 2:H");
+  EXPECT_EQ(hypf.record.json()["merge"]["frames_rejected"], Json::array({74}));
+}
+
+}  // namespace
+}  // namespace harker::testing
