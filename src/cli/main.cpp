@@ -6,6 +6,7 @@
 #include "cli/arguments.hpp"
 #include "pipeline/commands.hpp"
 #include "pipeline/show.hpp"
+#include "pipeline/simulation.hpp"
 
 namespace harker {
 namespace {
@@ -24,6 +25,7 @@ class CommandLine {
     add_place();
     add_index();
     add_show();
+    add_simulate();
   }
 
   int run(int argc, char** argv) {
@@ -99,8 +101,27 @@ class CommandLine {
     command.callback([this] { fmt::print("{}", show(options_, as_json_)); });
   }
 
+  void add_simulate() {
+    CLI::App& command = *app_.add_subcommand("simulate", "Make a sweep of miniCBF frames from a model");
+    command.footer("Example: harker simulate --model 1hpv.pdb -o frames");
+    add_model_option(command, options_, "A model with its cell and space group")->required();
+    const auto add_number = [&](const char* name, double& value, const char* description, double least,
+                                double most) {
+      command.add_option(name, value, description)->capture_default_str()->check(between(least, most));
+    };
+    add_number("--resolution", recipe_.d_min, "At the edge of the detector, in angstroms", 0.8, 8);
+    add_number("--wavelength", recipe_.wavelength, "In angstroms", 0.3, 3);
+    add_number("--rotation", recipe_.rotation_deg, "Of the whole sweep, in degrees", 0.1, 720);
+    add_number("--step", recipe_.step_deg, "Of one frame, in degrees", 0.02, 3);
+    command.add_option("--seed", recipe_.seed, "Sets the crystal's orientation and the noise")
+        ->capture_default_str();
+    add_output_options(command, options_);
+    command.callback([this] { write_simulation(options_, recipe_); });
+  }
+
   CLI::App app_{"Harker: from X-ray diffraction frames to a refined structure", "harker"};
   Options options_;
+  Recipe recipe_;
   bool as_json_ = false;
   int status_ = 0;
 };

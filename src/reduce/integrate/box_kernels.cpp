@@ -171,13 +171,12 @@ float pack_slices(const BoxModel& box, float background, Foreground& out) {
     for (int at = 0; at < stride; at += lanes()) {
       const auto wide = load(widest + at);
       narrower_gaussians(wide, middle, narrowest);
-      const auto share =
-          hn::ZeroIfNegative(hn::MulAdd(a, wide, hn::MulAdd(b, middle, hn::Mul(c, narrowest))));
+      const auto share = hn::Max(all(0), hn::MulAdd(a, wide, hn::MulAdd(b, middle, hn::Mul(c, narrowest))));
       whole = hn::Add(whole, share);
       const auto place = hn::LoadU(ints, index + at);
       const auto unusable = hn::RebindMask(floats, hn::IsNegative(place));
       const auto counts =
-          hn::ConvertTo(floats, hn::GatherIndex(ints, slice.pixels, hn::ZeroIfNegative(place)));
+          hn::ConvertTo(floats, hn::GatherIndex(ints, slice.pixels, hn::Max(place, hn::Zero(ints))));
       hn::StoreU(hn::IfThenZeroElse(unusable, share), floats, profile + at);
       hn::StoreU(hn::IfThenZeroElse(unusable, hn::Sub(counts, all(background))), floats, signal + at);
     }
