@@ -29,6 +29,12 @@ Dataset from_merged(Run& run, const fs::path& path, MergedData merged) {
                          ? "it has no reflection within the limit; check --resolution"
                          : "its lattice's centring forbids all of its reflections; check its space group");
   const Record::Stage stage(run.record, "prepare");
+  if (const std::vector<IceBand> bands = find_ice_bands(merged); !bands.empty()) {
+    record_ice(run.record, bands, merged);
+    std::erase_if(merged.reflections, [&](const MergedReflection& reflection) {
+      return is_in_band(bands, merged.cell.calculate_1_d2(reflection.hkl));
+    });
+  }
   run.record["intensities"]["reflections"] = merged.reflections.size();
   run.record["intensities"]["d_min"] = std::round(resolution_of(merged) * 1e4) / 1e4;
   run.record.say("{} reflections to {:.2f} A", merged.reflections.size(), resolution_of(merged));

@@ -24,24 +24,47 @@ const LaueCandidate& choose_laue_group(const Run& run, const LaueAnalysis& analy
                                cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma, imposed->xhm()));
 }
 
+/// Ice adds to equivalents alike, so it shows only in their means. Returns the observations that it has not
+/// biased, or nothing if that is all of them.
+std::optional<UnmergedData> without_ice(Run& run, const UnmergedData& data, const Setting& setting,
+                                        const ScaledData& scaled) {
+  const Record::Stage stage(run.record, "scale");
+  const MergedData merged = merge_equivalents(scaled.grouped, scaled.anomalous_variance, 0);
+  const std::vector<IceBand> bands = find_ice_bands(merged);
+  if (bands.empty()) return std::nullopt;
+  record_ice(run.record, bands, merged);
+  UnmergedData clean = data;
+  std::erase_if(clean.observations, [&](const Observation& observation) {
+    return is_in_band(bands, merged.cell.calculate_1_d2(setting.reindex.apply_to_hkl(observation.hkl)));
+  });
+  return clean;
+}
+
 /// Scaling needs a symmetry, and a twin or a pseudo-symmetry shows clearly only in scaled data. So the
 /// symmetry is weighed again with the scales, and if the answer changes the data are scaled again.
-ScaledData scale_in_best_group(Run& run, const UnmergedData& data) {
+ScaledData scale_in_best_group(Run& run, const UnmergedData& observations) {
+  const UnmergedData* data = &observations;
+  Setting setting;
   const auto analyse = [&](std::span<const float> scales) {
     const Record::Stage stage(run.record, "symmetry");
-    return analyse_laue_group(data, scales);
+    LaueAnalysis analysis = analyse_laue_group(*data, scales);
+    setting = conventional_setting(analysis.lattice, choose_laue_group(run, analysis).rotations);
+    return analysis;
   };
-  const auto scale = [&](const LaueAnalysis& analysis) {
+  const auto scale = [&] {
     const Record::Stage stage(run.record, "scale");
-    const Setting setting =
-        conventional_setting(analysis.lattice, choose_laue_group(run, analysis).rotations);
-    return scale_observations(group_equivalents(data, setting));
+    return scale_observations(group_equivalents(*data, setting));
   };
   const LaueAnalysis first = analyse({});
-  ScaledData scaled = scale(first);
+  ScaledData scaled = scale();
+  const std::optional<UnmergedData> clean = without_ice(run, observations, setting, scaled);
+  if (clean) {
+    data = &*clean;
+    scaled = scale();
+  }
   const LaueAnalysis second = scaled.isa ? analyse(scaled.scales) : first;
   const LaueCandidate& chosen = choose_laue_group(run, second);
-  if (chosen.rotations != choose_laue_group(run, first).rotations) scaled = scale(second);
+  if (chosen.rotations != choose_laue_group(run, first).rotations) scaled = scale();
   record_laue_group(run.record, second, chosen);
   return scaled;
 }

@@ -144,6 +144,21 @@ void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueC
   }
 }
 
+void record_ice(Record& record, const std::vector<IceBand>& bands, const MergedData& data) {
+  std::vector<std::string> ranges;
+  ranges.reserve(bands.size());
+  for (const IceBand& band : bands)
+    ranges.push_back(fmt::format("{:.3f}-{:.3f}", 1 / std::sqrt(band.s2_min), 1 / std::sqrt(band.s2_max)));
+  const double biased = std::ranges::count_if(data.reflections, [&](const MergedReflection& reflection) {
+    return is_in_band(bands, data.cell.calculate_1_d2(reflection.hkl));
+  });
+  record.add(
+      {"ice_rings",
+       fmt::format("Ice biases the intensities at {} A. Those {:.1f}% of the reflections were left out; a "
+                   "better cryoprotectant would save them.",
+                   fmt::join(ranges, ", "), 100 * biased / data.reflections.size())});
+}
+
 void record_scaling(Record& record, const ScaledData& scaled, const std::vector<int>& blank, double d_min) {
   const std::vector<Batch>& batches = scaled.grouped.data.batches;
   record_rejected_frames(record, scaled, blank);

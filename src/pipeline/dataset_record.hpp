@@ -6,6 +6,7 @@
 #include "reduce/scale/scale.hpp"
 #include "reduce/symmetry/laue_group.hpp"
 #include "report/record.hpp"
+#include "statistics/ice.hpp"
 
 namespace harker {
 
@@ -16,6 +17,9 @@ void record_crystal(Record& record, const MergedData& data,
 
 /// `chosen` is one of the analysis's candidates.
 void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen);
+
+/// `data` still hold the reflections in the bands, which the caller leaves out.
+void record_ice(Record& record, const std::vector<IceBand>& bands, const MergedData& data);
 
 /// `blank` are indices of batches, as are the scaled data's faulty frames.
 void record_scaling(Record& record, const ScaledData& scaled, const std::vector<int>& blank, double d_min);

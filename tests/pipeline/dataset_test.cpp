@@ -146,6 +146,21 @@ TEST_F(Datasets, EachPlantedFaultGivesItsFindingAndNoOther) {
   EXPECT_EQ(Merging(given(anisotropic)).findings(), Codes{"anisotropy"});
 }
 
+TEST_F(Datasets, OnlyWhatIceHasBiasedIsLeftOut) {
+  const PlantedSweep sweep{{"P 21 21 21", {48, 57, 69, 90, 90, 90}, 2.1, 1000}};
+  UnmergedData data = sweep.observe();
+  const auto from_ring = [&](const gemmi::Miller& hkl) { return std::abs(1 / data.cell.calculate_d(hkl) - 1 / 2.248); };
+  for (Observation& each : data.observations) each.intensity += from_ring(each.hkl) < 0.001 ? 1000 : from_ring(each.hkl) < 0.003 ? -200 : 0;
+  const Merging icy(given(data)), clean(given(sweep));
+  EXPECT_EQ(icy.findings(), Codes{"ice_rings"});
+  EXPECT_EQ(clean.findings(), Codes{});
+  const auto count = [&](const Merging& result, double from, double to) {
+    return std::ranges::count_if(result.data.merged.reflections, [&](const MergedReflection& each) { return from_ring(each.hkl) >= from && from_ring(each.hkl) < to; });
+  };
+  EXPECT_EQ(count(icy, 0, 0.0027), 0);
+  EXPECT_EQ(count(icy, 0.004, 1), count(clean, 0.004, 1));
+}
+
 TEST_F(Datasets, AHandfulOfObservationsIsMergedWithoutInventedFigures) {
   for (const std::size_t count : {1, 2, 40}) {
     UnmergedData data = PlantedSweep{{}, 1}.observe();
