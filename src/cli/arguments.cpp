@@ -86,6 +86,9 @@ void add_data_options(CLI::App& command, Options& options) {
   command.add_option("--resolution", options.resolution, "High-resolution limit in angstroms")
       ->type_name("D")
       ->check(between(0.3, 20));
+  command
+      .add_option("--reference", options.reference, "Merged data whose axes, indexing and free flags to take")
+      ->type_name("DATA");
   command.add_option("--columns", options.columns, "Labels of the observations in an MTZ file: I,SIGI")
       ->type_name("LABELS")
       ->delimiter(',')

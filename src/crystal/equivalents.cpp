@@ -95,4 +95,21 @@ GroupedData group_equivalents(const UnmergedData& data, const Setting& setting) 
   return grouped;
 }
 
+GroupedData regroup(GroupedData grouped, const Setting& setting) {
+  const gemmi::GroupOps before = grouped.data.group->operations(), after = setting.group->operations();
+  const gemmi::ReciprocalAsu asu(setting.group);
+  if (setting.reindex.rot != gemmi::Op::identity().rot || !before.has_same_rotations(after) ||
+      !std::ranges::all_of(grouped.uniques, [&](const Unique& unique) { return asu.is_in(unique.hkl); }))
+    return group_equivalents(grouped.data, setting);
+  // The same rotations may be listed in another order.
+  std::vector<std::uint8_t> new_isym{0};
+  for (const gemmi::Op& operation : before.sym_ops)
+    for (const int sign : {1, 2})
+      new_isym.push_back(2 * (after.find_by_rotation(operation.rot) - after.sym_ops.data()) + sign);
+  for (Membership& member : grouped.members) member.isym = new_isym[member.isym];
+  grouped.data.group = setting.group;
+  grouped.data.cell.set_cell_images_from_spacegroup(setting.group);
+  return grouped;
+}
+
 }  // namespace harker

@@ -59,6 +59,9 @@ void for_each_unique(std::size_t count, const Task& task) {
 /// Reindexes the observations, with their cell and orientations, and brings equivalent ones together.
 GroupedData group_equivalents(const UnmergedData& data, const Setting& setting);
 
+/// The same for data that are grouped already; quick where only the screw axes change.
+GroupedData regroup(GroupedData grouped, const Setting& setting);
+
 /// The greatest of an index's mates under the rotations and Friedel's law: one name for all of them.
 gemmi::Miller greatest_mate(const gemmi::Miller& hkl, const std::vector<gemmi::Op>& rotations);
 

@@ -18,7 +18,6 @@ Dataset from_merged(Run& run, const fs::path& path, MergedData merged) {
   const Options& options = run.options;
   if (!options.frames.empty())
     throw InputError(path, "merged data have no frames to choose from; leave out --frames");
-  merged.wavelength = options.wavelength.value_or(merged.wavelength);
   if (options.resolution)
     std::erase_if(merged.reflections, [&](const MergedReflection& reflection) {
       return merged.cell.calculate_d(reflection.hkl) < *options.resolution;
@@ -38,7 +37,7 @@ Dataset from_merged(Run& run, const fs::path& path, MergedData merged) {
   run.record["intensities"]["reflections"] = merged.reflections.size();
   run.record["intensities"]["d_min"] = std::round(resolution_of(merged) * 1e4) / 1e4;
   run.record.say("{} reflections to {:.2f} A", merged.reflections.size(), resolution_of(merged));
-  return complete_dataset(run, std::move(merged), GivenGroup::Preferred).data;
+  return complete_dataset(run, demands_of(options), std::move(merged), GivenGroup::Preferred).data;
 }
 
 void keep_frames(UnmergedData& data, const std::vector<FrameRange>& ranges) {
@@ -62,7 +61,6 @@ Dataset from_unmerged(Run& run, const fs::path& path, UnmergedData data) {
   if (data.observations.empty())
     throw InputError(
         path, fmt::format("--frames selects none of its batches, which run from {} to {}", first, last));
-  for (Batch& batch : data.batches) batch.wavelength = run.options.wavelength.value_or(batch.wavelength);
   return merge_observations(run, data);
 }
 
@@ -84,16 +82,10 @@ void write_unmerged(Run& run, const GroupedData& grouped) {
 }  // namespace
 
 Dataset load_dataset(Run& run) {
-  const Options& options = run.options;
-  if (options.inputs.size() != 1)
-    throw InputError("one file of reflections can be read at a time; name only one");
-  const fs::path& path = options.inputs.front();
-  if (options.beam_px || options.distance_mm)
-    throw InputError(path,
-                     "--beam and --distance apply to frames, and this holds reflections; leave them out");
+  const fs::path& path = run.options.inputs.front();
   ReflectionFile file = [&] {
     const Record::Stage stage(run.record, "read");
-    return read_reflections(path, options.columns);
+    return read_reflections(path, run.options.columns);
   }();
   for (const std::string& note : file.notes) run.record.say("{}", note);
   if (auto* merged = std::get_if<MergedData>(&file.content))
@@ -104,20 +96,34 @@ Dataset load_dataset(Run& run) {
 void write_dataset(Run& run, const Dataset& data) {
   const Record::Stage stage(run.record, "write");
   write_merged(run, data.merged);
-  if (data.scaled) write_unmerged(run, group_equivalents(*data.scaled, {data.merged.group}));
+  if (data.scaled) write_unmerged(run, *data.scaled);
 }
 
 void adopt_setting(Run& run, Dataset& data, const Setting& setting) {
+  const gemmi::GroupOps before = data.merged.group->operations();
+  gemmi::GroupOps after = before;
+  after.change_basis_backward(setting.reindex);
+  if (!after.has_same_rotations(setting.group->operations()))
+    throw InputError(
+        run.options.inputs.front(),
+        fmt::format("its point group is that of {}, and the model's is that of {}; give unmerged "
+                    "data with --space-group, or place the model with `harker run`",
+                    data.merged.group->xhm(), setting.group->xhm()));
+  if (!run.options.reference.empty() && before.find_by_rotation(setting.reindex.rot) == nullptr)
+    throw InputError(
+        run.options.reference,
+        fmt::format("the model fits another indexing ({}) than this; give a model that was refined "
+                    "against it, or leave out --reference",
+                    setting.reindex.as_hkl().triplet()));
   data.candidates = {setting.group};
   if (setting.group != data.merged.group || setting.reindex.rot != gemmi::Op::identity().rot) {
     const Record::Stage stage(run.record, "write");
     data.merged = in_setting(data.merged, setting);
     write_merged(run, data.merged);
     if (data.scaled) {
-      GroupedData grouped = group_equivalents(*data.scaled, setting);
-      write_unmerged(run, grouped);
-      record_statistics(run.record, reported_statistics(grouped, data.merged));
-      data.scaled = std::move(grouped.data);
+      data.scaled = regroup(std::move(*data.scaled), setting);
+      write_unmerged(run, *data.scaled);
+      record_statistics(run.record, reported_statistics(*data.scaled, data.merged));
     }
   }
   record_crystal(run.record, data.merged, data.candidates);

@@ -3,8 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "crystal/merged.hpp"
-#include "crystal/unmerged.hpp"
+#include "crystal/equivalents.hpp"
 #include "pipeline/run.hpp"
 
 namespace harker {
@@ -12,7 +11,7 @@ namespace harker {
 /// Data ready for a model: every reflection has an amplitude and a free flag.
 struct Dataset {
   MergedData merged;
-  std::optional<UnmergedData> scaled;  ///< the observations behind `merged`, in its setting
+  std::optional<GroupedData> scaled;  ///< the observations behind `merged`, in its setting
   /// The space groups that a model must choose between, likeliest first. All have the point group, centring
   /// and axes of merged.group. Only one if --space-group was given.
   std::vector<const gemmi::SpaceGroup*> candidates;

@@ -6,8 +6,10 @@
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "formats/reflections/reflection_file.hpp"
 #include "pipeline/dataset_record.hpp"
 #include "reduce/merge/free_flags.hpp"
+#include "reduce/symmetry/reference.hpp"
 #include "reduce/symmetry/screw_axes.hpp"
 #include "statistics/falloff.hpp"
 #include "statistics/french_wilson.hpp"
@@ -75,7 +77,7 @@ void record_translation(Record& record, const PseudoTranslation& translation) {
 }
 
 /// The axes in which the group of --space-group best explains the absences.
-Setting imposed_setting(Run& run, const MergedData& merged, std::span<const float> expected) {
+Setting imposed_setting(Run& run, const MergedData& merged) {
   const gemmi::SpaceGroup& group = *run.options.space_group;
   const ReducedLattice lattice = reduce_lattice(merged.cell, *merged.group);
   const std::vector<Setting> settings = settings_for(lattice, input_rotations(lattice), group);
@@ -86,14 +88,47 @@ Setting imposed_setting(Run& run, const MergedData& merged, std::span<const floa
             "it was merged in {}, whose point group or lattice is not that of {}; give unmerged data, or "
             "leave out --space-group",
             merged.group->xhm(), group.xhm()));
-  const GroupEvidence best = weigh_screw_axes(merged, expected, settings).front();
-  if (best.contradicted)
+  return weigh_screw_axes(merged, expected_intensities(merged, fit_wilson(merged)), settings).front().setting;
+}
+
+Setting reference_setting(Run& run, const MergedData& merged, const MergedData& reference) {
+  constexpr double related = 0.3, clear_lead = 0.05;
+  const std::vector<ReferenceMatch> matches = match_reference(merged, reference);
+  const gemmi::UnitCell& cell = merged.cell;
+  if (matches.empty())
+    throw InputError(
+        run.options.reference,
+        fmt::format("its cell or point group is not that of the data ({}, {:.1f} {:.1f} {:.1f} {:.1f} {:.1f} "
+                    "{:.1f}); give "
+                    "data of the same crystal form to --reference",
+                    merged.group->xhm(), cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma));
+  const ReferenceMatch& best = matches.front();
+  run.record["intensities"]["reference_correlation"] = rounded(best.correlation);
+  run.record.say("Indexed like the reference ({} to choose from); intensities correlate at {:.2f}",
+                 matches.size(), best.correlation);
+  if (best.correlation < related) {
     run.record.add(
-        {"space_group_contradicted",
-         fmt::format(
-             "{} forbids axial reflections that are clearly present; run again without --space-group.",
-             group.xhm())});
-  return best.setting;
+        {"reference_mismatch",
+         fmt::format("The intensities correlate at only {:.2f} with those of the reference, in any "
+                     "indexing. Check that it is of the same crystal form.",
+                     best.correlation)});
+  } else if (matches.size() > 1 && best.correlation < matches[1].correlation + clear_lead) {
+    run.record.add(
+        {"reference_mismatch",
+         fmt::format("Two indexings fit the reference about equally ({:.2f} and {:.2f}). Check both "
+                     "data sets for twinning.",
+                     best.correlation, matches[1].correlation)});
+  }
+  return {run.options.space_group != nullptr ? run.options.space_group : reference.group,
+          best.setting.reindex};
+}
+
+void check_imposed_group(Record& record, const MergedData& merged, std::span<const float> expected) {
+  if (weigh_screw_axes(merged, expected, std::array{Setting{merged.group}}).front().contradicted)
+    record.add({"space_group_contradicted",
+                fmt::format(
+                    "{} forbids axial reflections that are clearly present; run again without --space-group.",
+                    merged.group->xhm())});
 }
 
 /// A pseudo-translation can mimic absences, so then only reflections that are present rule a group out.
@@ -129,12 +164,30 @@ void say_crystal(Record& record, const Dataset& data) {
 
 }  // namespace
 
-Completion complete_dataset(Run& run, MergedData merged, GivenGroup given) {
+Demands demands_of(const Options& options) {
+  if (options.reference.empty()) return {options.space_group, "--space-group"};
+  ReflectionFile file = read_reflections(options.reference);
+  auto* reference = std::get_if<MergedData>(&file.content);
+  if (reference == nullptr || reference->reflections.empty())
+    throw InputError(options.reference,
+                     "it holds no merged reflections; give --reference a file such as merged.mtz");
+  const std::vector<const gemmi::SpaceGroup*> like = groups_with_same_rotations(*reference->group);
+  if (options.space_group != nullptr && std::ranges::find(like, options.space_group) == like.end())
+    throw InputError(options.reference,
+                     fmt::format("it is in {}, whose point group or axes are not those of {}; leave out "
+                                 "--space-group or --reference",
+                                 reference->group->xhm(), options.space_group->xhm()));
+  return {reference->group, "--reference", std::move(*reference)};
+}
+
+Completion complete_dataset(Run& run, const Demands& demands, MergedData merged, GivenGroup given) {
   Completion result;
   Dataset& data = result.data;
-  if (run.options.space_group != nullptr) {
-    result.setting = imposed_setting(run, merged, expected_intensities(merged, fit_wilson(merged)));
+  if (demands.group != nullptr) {
+    result.setting =
+        demands.reference ? reference_setting(run, merged, *demands.reference) : imposed_setting(run, merged);
     merged = in_setting(merged, result.setting);
+    given = GivenGroup::Preferred;
   }
   const WilsonModel wilson = fit_wilson(merged);
   const std::vector<float> expected = expected_intensities(merged, wilson);
@@ -144,12 +197,16 @@ Completion complete_dataset(Run& run, MergedData merged, GivenGroup given) {
   record_falloff(run.record, wilson);
   add_amplitudes(merged, expected);
 
+  if (demands.reference) copy_free_flags(merged, *demands.reference);
   const std::size_t flagged = complete_free_flags(merged);
   if (flagged > 0 && flagged < merged.reflections.size())
     run.record.say("Free flags were extended to {} more reflections", flagged);
-  data.candidates = run.options.space_group != nullptr
-                        ? std::vector{merged.group}
-                        : open_groups(run.record, merged, expected, given, translation.has_value());
+  if (run.options.space_group != nullptr) {
+    check_imposed_group(run.record, merged, expected);
+    data.candidates = {merged.group};
+  } else {
+    data.candidates = open_groups(run.record, merged, expected, given, translation.has_value());
+  }
   result.setting.group = data.candidates.front();
   data.merged = in_setting(merged, {result.setting.group});
   record_crystal(run.record, data.merged, data.candidates);

@@ -4,6 +4,16 @@
 
 namespace harker {
 
+/// What --space-group and --reference demand.
+struct Demands {
+  const gemmi::SpaceGroup* group = nullptr;  ///< whose point group and centring the data must take, if any
+  std::string option;                        ///< that demands it, for messages
+  std::optional<MergedData> reference;
+};
+
+/// Reads the reference, if there is one.
+Demands demands_of(const Options& options);
+
 /// A Dataset without observations, and how its indices came from those that were given.
 struct Completion {
   Dataset data;
@@ -14,6 +24,6 @@ struct Completion {
 enum class GivenGroup { Preferred, PointGroupOnly };
 
 /// What merged data need, wherever they came from: diagnoses, screw axes, amplitudes and free flags.
-Completion complete_dataset(Run& run, MergedData merged, GivenGroup given);
+Completion complete_dataset(Run& run, const Demands& demands, MergedData merged, GivenGroup given);
 
 }  // namespace harker

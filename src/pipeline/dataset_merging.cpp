@@ -10,18 +10,19 @@
 namespace harker {
 namespace {
 
-/// The likeliest Laue group, or the likeliest that is that of --space-group.
-const LaueCandidate& choose_laue_group(const Run& run, const LaueAnalysis& analysis) {
-  const gemmi::SpaceGroup* imposed = run.options.space_group;
+/// The likeliest Laue group, or the likeliest that is the one demanded.
+const LaueCandidate& choose_laue_group(const Run& run, const Demands& demands, const LaueAnalysis& analysis) {
   for (const LaueCandidate& candidate : analysis.candidates)
-    if (imposed == nullptr || !settings_for(analysis.lattice, candidate.rotations, *imposed).empty())
+    if (demands.group == nullptr ||
+        !settings_for(analysis.lattice, candidate.rotations, *demands.group).empty())
       return candidate;
   const gemmi::UnitCell& cell = analysis.lattice.cell;
   throw InputError(run.options.inputs.front(),
                    fmt::format("its lattice (reduced cell {:.2f} {:.2f} {:.2f} {:.1f} {:.1f} {:.1f}) cannot "
                                "have the symmetry of {}; "
-                               "check --space-group, which must be chiral",
-                               cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma, imposed->xhm()));
+                               "check {}",
+                               cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma,
+                               demands.group->xhm(), demands.option));
 }
 
 /// Ice adds to equivalents alike, so it shows only in their means. Returns the observations that it has not
@@ -42,13 +43,13 @@ std::optional<UnmergedData> without_ice(Run& run, const UnmergedData& data, cons
 
 /// Scaling needs a symmetry, and a twin or a pseudo-symmetry shows clearly only in scaled data. So the
 /// symmetry is weighed again with the scales, and if the answer changes the data are scaled again.
-ScaledData scale_in_best_group(Run& run, const UnmergedData& observations) {
+ScaledData scale_in_best_group(Run& run, const Demands& demands, const UnmergedData& observations) {
   const UnmergedData* data = &observations;
   Setting setting;
   const auto analyse = [&](std::span<const float> scales) {
     const Record::Stage stage(run.record, "symmetry");
     LaueAnalysis analysis = analyse_laue_group(*data, scales);
-    setting = conventional_setting(analysis.lattice, choose_laue_group(run, analysis).rotations);
+    setting = conventional_setting(analysis.lattice, choose_laue_group(run, demands, analysis).rotations);
     return analysis;
   };
   const auto scale = [&] {
@@ -63,9 +64,9 @@ ScaledData scale_in_best_group(Run& run, const UnmergedData& observations) {
     scaled = scale();
   }
   const LaueAnalysis second = scaled.isa ? analyse(scaled.scales) : first;
-  const LaueCandidate& chosen = choose_laue_group(run, second);
-  if (chosen.rotations != choose_laue_group(run, first).rotations) scaled = scale();
-  record_laue_group(run.record, second, chosen);
+  const LaueCandidate& chosen = choose_laue_group(run, demands, second);
+  if (chosen.rotations != choose_laue_group(run, demands, first).rotations) scaled = scale();
+  record_laue_group(run.record, second, chosen, demands.option);
   return scaled;
 }
 
@@ -83,7 +84,8 @@ double resolution_limit(Run& run, const GroupedData& scaled) {
 }
 
 Dataset merge_usable(Run& run, const UnmergedData& observations, const std::vector<int>& blank) {
-  ScaledData scaled = scale_in_best_group(run, observations);
+  const Demands demands = demands_of(run.options);
+  ScaledData scaled = scale_in_best_group(run, demands, observations);
   const Record::Stage stage(run.record, "merge");
   const double d_min = resolution_limit(run, scaled.grouped);
   MergedData merged = merge_equivalents(scaled.grouped, scaled.anomalous_variance, d_min);
@@ -93,14 +95,11 @@ Dataset merge_usable(Run& run, const UnmergedData& observations, const std::vect
   if (merged.reflections.empty()) throw ScienceFailure("No observation survived scaling.");
   record_scaling(run.record, scaled, blank, resolution_of(merged));
 
-  auto [data, setting] = complete_dataset(run, std::move(merged), GivenGroup::PointGroupOnly);
-  if (setting.reindex != gemmi::Op::identity())
-    scaled.grouped = group_equivalents(scaled.grouped.data, setting);
-  scaled.grouped.data.group = setting.group;
-  const MergingStatistics statistics = reported_statistics(scaled.grouped, data.merged);
+  auto [data, setting] = complete_dataset(run, demands, std::move(merged), GivenGroup::PointGroupOnly);
+  data.scaled = regroup(std::move(scaled.grouped), setting);
+  const MergingStatistics statistics = reported_statistics(*data.scaled, data.merged);
   record_statistics(run.record, statistics);
   tabulate_statistics(run.record, statistics);
-  data.scaled = std::move(scaled.grouped.data);
   return std::move(data);
 }
 

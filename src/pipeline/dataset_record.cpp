@@ -112,7 +112,8 @@ void record_crystal(Record& record, const MergedData& data,
   for (const gemmi::SpaceGroup* group : candidates) crystal["space_group_candidates"].push_back(group->xhm());
 }
 
-void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen) {
+void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen,
+                       const std::string& option) {
   constexpr double sure = 0.9;
   const auto name_of = [&](const LaueCandidate& candidate) {
     return conventional_setting(analysis.lattice, candidate.rotations).group->xhm();
@@ -132,8 +133,8 @@ void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueC
   if (&chosen != &best && chosen.rotations.size() >= best.rotations.size() && best.probability > sure) {
     record.add(
         {"space_group_contradicted", fmt::format("The intensities have the symmetry of {}, not the one that "
-                                                 "--space-group imposed; run again without it.",
-                                                 name_of(best))});
+                                                 "{} imposed; run again without it.",
+                                                 name_of(best), option)});
   } else if (&chosen == &best && best.probability < sure) {
     record.add(
         {"symmetry_uncertain", fmt::format("The intensities do not settle the point group: that of {} has a "

@@ -15,8 +15,9 @@ namespace harker {
 void record_crystal(Record& record, const MergedData& data,
                     std::span<const gemmi::SpaceGroup* const> candidates);
 
-/// `chosen` is one of the analysis's candidates.
-void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen);
+/// `chosen` is one of the analysis's candidates: the first, unless `option` demanded another.
+void record_laue_group(Record& record, const LaueAnalysis& analysis, const LaueCandidate& chosen,
+                       const std::string& option);
 
 /// `data` still hold the reflections in the bands, which the caller leaves out.
 void record_ice(Record& record, const std::vector<IceBand>& bands, const MergedData& data);

@@ -37,6 +37,7 @@ struct Options {
   std::optional<double> resolution;
   std::vector<FrameRange> frames;
   std::vector<std::string> columns;
+  std::filesystem::path reference;  ///< empty for none
   bool waters = true;
 };
 

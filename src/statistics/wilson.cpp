@@ -155,7 +155,7 @@ Measurement intensity_or_squared_amplitude(const MergedReflection& reflection) {
 
 WilsonModel fit_wilson(const MergedData& data) {
   constexpr int max_steps = 30;
-  constexpr double settled = 3e-3;  // change of a log intensity
+  constexpr double settled = 0.01;  // change of a log intensity
   const gemmi::GroupOps operations = data.group->operations();
   const Tensors tensors = allowed_tensors(data.cell, operations);
   std::vector<Point> points = collect_points(data, operations, tensors);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "crystal/equivalents.hpp"
+#include "reduce/symmetry/screw_axes.hpp"
 #include "support/planted_data.hpp"
 
 namespace harker::testing {
@@ -58,6 +59,21 @@ TEST(GroupEquivalents, ReindexingLeavesEveryReflectionWhereItDiffracted) {
       return each.x_px == before.x_px && each.y_px == before.y_px && each.rotation_deg == before.rotation_deg;
     });
     ASSERT_TRUE(place(primitive, *after).isApprox(place(centred, before), 1e-9));
+  }
+}
+
+TEST(GroupEquivalents, RegroupingForAScrewAxisKeepsEveryMeasuredIndex) {
+  const UnmergedData data = PlantedSweep{{"P 2 2 2", {38, 47, 59, 90, 90, 90}, 5}}.observe();
+  for (const gemmi::SpaceGroup* group : groups_with_same_rotations(*data.group)) {
+    const GroupedData grouped = regroup(group_equivalents(data, {data.group}), {group});
+    const std::vector<gemmi::Op> operations = group->operations().sym_ops;
+    for (const Unique& unique : grouped.uniques) {
+      for (std::size_t i = unique.first; i < unique.first + unique.count; ++i) {
+        const int isym = grouped.members[i].isym;
+        const gemmi::Miller mate = operations[(isym - 1) / 2].apply_to_hkl(grouped.data.observations[i].hkl);
+        ASSERT_EQ(isym % 2 == 1 ? mate : negated(mate), unique.hkl) << group->xhm();
+      }
+    }
   }
 }
 

@@ -104,8 +104,8 @@ TEST_F(Datasets, BindingOptionsAreObeyedOrRefused) {
   const Merging result(options);
   EXPECT_EQ(result.data.candidates, std::vector{options.space_group});
   EXPECT_NEAR(resolution_of(result.data.merged), 3.005, 0.005);
-  EXPECT_EQ(result.data.scaled->batches.size(), 100);
-  EXPECT_GT(result.data.scaled->observations.size(),
+  EXPECT_EQ(result.data.scaled->data.batches.size(), 100);
+  EXPECT_GT(result.data.scaled->data.observations.size(),
             1.5 * result.record.json()["merge"]["observations"].get<double>());
   EXPECT_EQ(result.findings(), Codes{});
 
@@ -123,6 +123,35 @@ TEST_F(Datasets, AnImposedGroupThatTheDataContradictIsReported) {
   Options options = given(PlantedSweep{{"P 41", {44, 44, 51, 90, 90, 90}}});
   options.space_group = gemmi::find_spacegroup_by_name("P 41 2 2");
   EXPECT_TRUE(Merging(options).findings().contains("space_group_contradicted"));
+}
+
+TEST_F(Datasets, AReferenceGivesItsAxesIndexingAndFlags) {
+  const std::vector<PlantedCrystal> crystals{{"P 43", {44, 44, 51, 90, 90, 90}, 3},
+                                             {"P 21 21 2", {59, 38, 47, 90, 90, 90}, 3},
+                                             {"I 1 2 1", {41, 46, 60, 90, 97, 90}, 3},
+                                             {"P 1", {35, 30, 41, 88, 108, 112}, 3}};
+  for (const PlantedCrystal& crystal : crystals) {
+    for (const char* indexing : {"x,y,z", "y,x,-z"}) {
+      if (indexing[0] == 'y' && crystal.group != "P 43") continue;
+      MergedData reference =
+          in_setting(crystal.merged(5), {crystal.space_group(), gemmi::parse_triplet(indexing)});
+      for (std::size_t i = 0; i < reference.reflections.size(); ++i)
+        reference.reflections[i].free_flag = static_cast<int>(i % 13);
+      Options options = given(PlantedSweep{crystal});
+      write_merged_mtz(options.reference = folder / "reference.mtz", reference);
+      const Merging result(options);
+      EXPECT_EQ(result.data.merged.group, crystal.space_group());
+      EXPECT_TRUE(result.data.merged.cell.approx(crystal.cell, 0.01)) << crystal.group;
+      EXPECT_GT(result.record.json()["intensities"]["reference_correlation"], 0.95);
+      for (const MergedReflection& each : result.data.merged.reflections)
+        ASSERT_EQ(
+            each.free_flag,
+            std::ranges::lower_bound(reference.reflections, each.hkl, {}, &MergedReflection::hkl)->free_flag);
+    }
+  }
+  Options options = given(PlantedSweep{});
+  options.reference = folder / "reference.mtz";
+  EXPECT_THROW(Merging{options}, InputError);
 }
 
 TEST_F(Datasets, AMergedHeaderIsOnlyAHypothesis) {
@@ -149,13 +178,18 @@ TEST_F(Datasets, EachPlantedFaultGivesItsFindingAndNoOther) {
 TEST_F(Datasets, OnlyWhatIceHasBiasedIsLeftOut) {
   const PlantedSweep sweep{{"P 21 21 21", {48, 57, 69, 90, 90, 90}, 2.1, 1000}};
   UnmergedData data = sweep.observe();
-  const auto from_ring = [&](const gemmi::Miller& hkl) { return std::abs(1 / data.cell.calculate_d(hkl) - 1 / 2.248); };
-  for (Observation& each : data.observations) each.intensity += from_ring(each.hkl) < 0.001 ? 1000 : from_ring(each.hkl) < 0.003 ? -200 : 0;
+  const auto from_ring = [&](const gemmi::Miller& hkl) {
+    return std::abs(1 / data.cell.calculate_d(hkl) - 1 / 2.248);
+  };
+  for (Observation& each : data.observations)
+    each.intensity += from_ring(each.hkl) < 0.001 ? 1000 : from_ring(each.hkl) < 0.003 ? -200 : 0;
   const Merging icy(given(data)), clean(given(sweep));
   EXPECT_EQ(icy.findings(), Codes{"ice_rings"});
   EXPECT_EQ(clean.findings(), Codes{});
   const auto count = [&](const Merging& result, double from, double to) {
-    return std::ranges::count_if(result.data.merged.reflections, [&](const MergedReflection& each) { return from_ring(each.hkl) >= from && from_ring(each.hkl) < to; });
+    return std::ranges::count_if(result.data.merged.reflections, [&](const MergedReflection& each) {
+      return from_ring(each.hkl) >= from && from_ring(each.hkl) < to;
+    });
   };
   EXPECT_EQ(count(icy, 0, 0.0027), 0);
   EXPECT_EQ(count(icy, 0.004, 1), count(clean, 0.004, 1));

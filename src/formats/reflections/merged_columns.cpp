@@ -185,6 +185,12 @@ ReflectionFile choose_merged_columns(const fs::path& path, const gemmi::Mtz& tab
 
   MergedData data{table.get_cell(observed.first().dataset_id), table.spacegroup,
                   wavelength_of(observed.first())};
+  constexpr double length_tolerance = 0.01, angle_tolerance_deg = 1;
+  if (!data.cell.is_similar(cell_in_setting(data.cell, {data.group}), length_tolerance, angle_tolerance_deg))
+    throw InputError(
+        path, fmt::format(
+                  "its cell cannot have the symmetry of {}; repair its header with the program that wrote it",
+                  data.group->xhm()));
   data.cell.set_cell_images_from_spacegroup(data.group);
   const gemmi::GroupOps centring = data.group->operations().derive_symmorphic();
   for (int row = 0; row < table.nreflections; ++row) {

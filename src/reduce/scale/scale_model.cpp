@@ -36,7 +36,7 @@ double frames_in(const UnmergedData& data, const std::vector<int>& batches) {
 
 }  // namespace
 
-ScaleModel::Knots ScaleModel::Spline::at(float progress) const {
+inline ScaleModel::Knots ScaleModel::Spline::at(float progress) const {
   const float place = std::clamp(progress, 0.F, 1.F) * intervals;
   const int interval = std::min(static_cast<int>(place), intervals - 1);
   const float t = place - interval;
@@ -153,7 +153,7 @@ ScaleModel::Design ScaleModel::design(std::span<const Observation> observations)
   return design;
 }
 
-double ScaleModel::value_at(const Knots& knots) const {
+inline double ScaleModel::value_at(const Knots& knots) const {
   return knots.weights[0] * values[knots.first] + knots.weights[1] * values[knots.first + 1] +
          knots.weights[2] * values[knots.first + 2];
 }

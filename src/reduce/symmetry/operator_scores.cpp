@@ -23,6 +23,7 @@ struct Sample {
   double s2 = 0;
   float intensity = 0;
   float sigma = 0;
+  float compressed = 0;  ///< the intensity on a scale that stops the few strongest from deciding
 };
 
 /// The resolution to which single observations have signal; a quarter of them lie inside at least.
@@ -120,8 +121,7 @@ struct Tally {
   void add_pair(const Sample& a, const Sample& b) {
     constexpr double typical_variance = 0.3;  // of the compressed intensities
     constexpr double mean = 0.85;             // of the same, under Wilson's distribution
-    // Compression stops the few strongest from deciding.
-    const double x = 2 * std::asinh(a.intensity / 2), y = 2 * std::asinh(b.intensity / 2);
+    const double x = a.compressed, y = b.compressed;
     const double noise = (square(a.sigma) + square(b.sigma)) / (1 + square(a.intensity + b.intensity) / 16);
     const double weight = 1 / square(typical_variance + noise);
     ++pairs;
@@ -191,6 +191,7 @@ std::vector<OperatorScore> score_operators(const UnmergedData& data, std::span<c
   std::vector<int> turns(sample.size());
   parallel_chunks(sample.size(), 2048, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
+      sample[i].compressed = 2 * std::asinh(sample[i].intensity / 2);
       names[i] = greatest_mate(sample[i].hkl, rotations);
       turns[i] = rotation_to(sample[i].hkl, names[i], rotations);
     }

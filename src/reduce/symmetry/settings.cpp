@@ -25,7 +25,7 @@ bool is_perpendicular_to_axis(const Op& rotation, LatticeVector vector) {
 }
 
 /// The vectors that can be axes of a conventional cell: those along a rotation axis, the shortest across the
-/// main one, and the shortest of all.
+/// main one, and the simplest.
 std::vector<LatticeVector> possible_axes(const gemmi::UnitCell& cell, const Rotations& rotations) {
   constexpr int reach = 3;  // a hexagonal c axis is three primitive layers long
   constexpr int shortest = 14;
@@ -44,7 +44,8 @@ std::vector<LatticeVector> possible_axes(const gemmi::UnitCell& cell, const Rota
     const bool along = std::any_of(rotations.begin() + 1, rotations.end(),
                                    [&](const Op& rotation) { return rotated(rotation, vector) == vector; });
     const bool short_across = is_perpendicular_to_axis(main, vector) && across++ < shortest;
-    if (along || short_across || axes.size() < shortest) axes.push_back(vector);
+    const bool simple = std::ranges::all_of(vector, [](int part) { return std::abs(part) <= 1; });
+    if (along || short_across || simple) axes.push_back(vector);
   }
   return axes;
 }
@@ -112,9 +113,7 @@ std::vector<Setting> settings_for(const ReducedLattice& lattice, const Rotations
                           lattice.from_input.combine(basis));
   };
   consider(lattice.from_input.inverse());
-  const std::vector<LatticeVector> axes = rotations.size() > 1
-                                              ? possible_axes(symmetric, rotations)
-                                              : std::vector<LatticeVector>{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+  const std::vector<LatticeVector> axes = possible_axes(symmetric, rotations);
   for (const LatticeVector& a : axes) {
     for (const LatticeVector& b : axes) {
       for (const LatticeVector& c : axes) {
@@ -133,6 +132,9 @@ std::vector<Setting> settings_for(const ReducedLattice& lattice, const Rotations
 }
 
 Setting conventional_setting(const ReducedLattice& lattice, const Rotations& rotations) {
+  if (rotations.size() == 1)
+    return {&gemmi::get_spacegroup_p1(),
+            lattice.input_group->number == 1 ? Op::identity() : Op{lattice.from_input.rot, {}}};
   std::vector<const gemmi::SpaceGroup*> groups = groups_with_same_rotations(*lattice.input_group);
   for (const gemmi::SpaceGroup& group : gemmi::spacegroup_tables::main)
     if (group.is_reference_setting()) groups.push_back(&group);
