@@ -38,6 +38,7 @@ void record_pieces(Run& run, const Placement& placement) {
                {"chains", piece.chains},
                {"tfz", rounded(piece.z)},
                {"llg", rounded(piece.gain)},
+               {"fraction", rounded(piece.fraction, 1000)},
                {"rmsd", rounded(piece.rmsd, 100)},
                {"clash", rounded(piece.clash, 100)}};
     if (!std::isnan(piece.rotation_z)) entry["rfz"] = rounded(piece.rotation_z);
@@ -84,6 +85,12 @@ void record_search(Run& run, const Placement& placement,
   record.detail("  Highest LLG to {:.2f} A in {}", placement.d_min, fmt::join(gains, ", "));
 }
 
+void record_trial(Record& record, const Placement& placement, double r_free, double limit) {
+  if (!std::isnan(r_free)) record["placement"]["trial_r_free"] = rounded(r_free, 1e4);
+  record.say("In doubt, as {}. Refinement gives R-free {:.3f}; under {:.3f} is beyond chance.",
+             placement.doubt, r_free, limit);
+}
+
 void record_verdict(Run& run, const Placement& placement) {
   Record& record = run.record;
   Json& keys = record["placement"];
@@ -96,6 +103,8 @@ void record_verdict(Run& run, const Placement& placement) {
   keys["d_min"] = rounded(placement.d_min, 100);
   keys["solvent_fraction"] = rounded(placement.solvent_fraction, 100);
   record_pieces(run, placement);
+  if (placement.trimmed > 0)
+    record.detail("  Left out {} residues that lie inside a neighbour", placement.trimmed);
   record.say("Placement {}: {} {} in {}, LLG {:.0f}, TF Z {:.1f}, {:.0f}% solvent",
              name_of(placement.verdict), placement.copies, placement.copies == 1 ? "copy" : "copies",
              placement.group->xhm(), placement.llg, z, 100 * placement.solvent_fraction);
@@ -104,7 +113,7 @@ void record_verdict(Run& run, const Placement& placement) {
     record.add(
         {"model_not_placed", fmt::format("{} was not found in the crystal; look for it in the difference map",
                                          model_name(run, model))});
-  if (placement.is_partial && placement.absent_models.empty())
+  if (placement.lacks_copies && placement.absent_models.empty())
     record.add(Finding{"model_not_placed",
                        "fewer copies were found than expected; look for the rest in the difference map"});
 }

@@ -14,6 +14,9 @@ void record_existing_fit(Record& record, const ExistingFit& fit);
 void record_search(Run& run, const Placement& placement,
                    const std::vector<const gemmi::SpaceGroup*>& candidates);
 
+/// The refinement that was to judge an uncertain placement.
+void record_trial(Record& record, const Placement& placement, double r_free, double limit);
+
 /// The verdict as it finally stands, the pieces placed, and the findings.
 void record_verdict(Run& run, const Placement& placement);
 

@@ -6,13 +6,15 @@
 #include <gemmi/polyheur.hpp>
 #include <map>
 
+#include "solve/place/packing.hpp"
+
 namespace harker::place {
 namespace {
 
 /// A chain of the result, and the chain of a model that it copies.
 struct Strand {
   std::string name;
-  std::size_t model = 0;
+
   std::size_t chain = 0;
   int find = 0;
   std::map<std::size_t, gemmi::Residue> residues;
@@ -29,11 +31,16 @@ Assembled assemble(const Problem& problem, const std::vector<SearchModel>& model
   Assembled result;
   std::vector<Strand> strands;
   gemmi::ChainNameGenerator names(gemmi::HowToNameCopiedChain::Short);
-  for (const Copy& copy : solution.copies) {
+  for (std::size_t i = 0; i < solution.copies.size(); ++i) {
+    const Copy& copy = solution.copies[i];
     const Body& body = problem.bodies[copy.body];
     const std::vector<gemmi::Chain>& source = models[body.model].structure.first_model().chains;
     std::map<std::size_t, std::map<std::size_t, gemmi::Residue>> pieces;
-    for (const auto [chain, index] : body.residues) {
+    const std::vector<bool> clashes = clashing_residues(problem, solution, i);
+    result.trimmed += std::ranges::count(clashes, true);
+    for (std::size_t j = 0; j < body.residues.size(); ++j) {
+      if (clashes[j]) continue;
+      const auto [chain, index] = body.residues[j];
       gemmi::Residue& residue = pieces[chain][index] = source[chain].residues[index];
       gemmi::transform_pos_and_adp(residue, motion_to(body, copy.pose));
       residue.subchain.clear();
@@ -42,18 +49,12 @@ Assembled assemble(const Problem& problem, const std::vector<SearchModel>& model
     }
     std::string& chains = result.chains.emplace_back();
     for (auto& [chain, residues] : pieces) {
-      const auto has_room = [&](const Strand& strand) {
-        return strand.model == body.model && strand.chain == chain &&
-               std::ranges::none_of(residues,
-                                    [&](const auto& entry) { return strand.residues.contains(entry.first); });
-      };
       auto home = std::ranges::find_if(
-          strands, [&](const Strand& strand) { return strand.find == copy.find && has_room(strand); });
-      if (home == strands.end()) home = std::ranges::find_if(strands, has_room);
+          strands, [&](const Strand& strand) { return strand.find == copy.find && strand.chain == chain; });
       if (home == strands.end()) {
         const std::string& old = source[chain].name;
-        home = strands.insert(home, {names.make_short_name(old.empty() || old.size() > 2 ? "A" : old),
-                                     body.model, chain, copy.find});
+        home = strands.insert(
+            home, {names.make_short_name(old.empty() || old.size() > 2 ? "A" : old), chain, copy.find});
       }
       home->residues.merge(residues);
       chains += (chains.empty() ? "" : "+") + home->name;

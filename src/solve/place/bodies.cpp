@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <gemmi/qcp.hpp>
 #include <map>
+#include <numeric>
 
 #include "base/units.hpp"
 #include "solve/place/domains.hpp"
@@ -20,15 +21,18 @@ bool is_nucleotide(const gemmi::Residue& residue) { return residue.find_atom("C4
 /// The B that an atom is searched with. Homologues, and crystal forms, differ most where an atom is exposed
 /// or far out on a side chain, so such atoms are blurred (Bunkoczi and Read 2011, Acta Cryst. D67, 303).
 float search_b(const gemmi::Atom& atom, const gemmi::Residue& residue, double burial, double median_b) {
-  constexpr double own_share = 0.5;
-  constexpr double when_exposed = 60;
-  constexpr double side = 30;
+  constexpr double own_share = 0.7;  // of the model's own B, which belongs to another crystal
+  constexpr double when_exposed = 130;
+  constexpr double on_side_chain = 45;
   const double exposure = std::max(0.0, 1 - burial);
   const bool beyond_beta = atom.name.size() > 1 &&
                            std::string_view("GDEZH").find(atom.name[1]) != std::string_view::npos &&
                            !is_nucleotide(residue);
-  return static_cast<float>(own_share * std::clamp(atom.b_iso - median_b, -20.0, 80.0) + 20 +
-                            when_exposed * square(exposure) + (beyond_beta ? side * exposure : 0));
+  constexpr double least = -20;
+  constexpr double most = 80;
+  return static_cast<float>(own_share * (std::clamp(atom.b_iso - median_b, least, most) - least) +
+                            when_exposed * std::pow(exposure, 3) +
+                            (beyond_beta ? on_side_chain * exposure : 0));
 }
 
 /// The residues of a model, each with the atoms that stand for it in a search.
@@ -38,7 +42,10 @@ class Pieces {
     for (std::size_t chain = 0; chain < chains_.size(); ++chain)
       for (std::size_t residue = 0; residue < chains_[chain].residues.size(); ++residue)
         all_.push_back({chain, residue});
-    for (const gemmi::Chain& chain : chains_) atoms_.emplace_back(chain.residues.size());
+    for (const gemmi::Chain& chain : chains_) {
+      atoms_.emplace_back(chain.residues.size());
+      burials_.emplace_back(chain.residues.size());
+    }
     for (const gemmi::Model& member : model.structure.models) add_atoms(member);
   }
 
@@ -58,14 +65,17 @@ class Pieces {
     constexpr double amino_acid_volume = 135;
     constexpr double nucleotide_volume = 290;
     Body body{
-        .name = name_of(residues, level), .level = level, .residues = residues, .trace = anchors(residues)};
+        .name = name_of(residues, level), .level = level, .residues = residues, .anchors = anchors(residues)};
     for (const ResidueIndex i : residues) {
       const std::vector<Scatterer>& atoms = atoms_[i.chain][i.residue];
       body.atoms.insert(body.atoms.end(), atoms.begin(), atoms.end());
       body.volume += is_nucleotide((*this)[i]) ? nucleotide_volume : amino_acid_volume;
+      if (burials_[i.chain][i.residue] < loose_burial_) continue;
+      body.trace.push_back(to_eigen(anchor_of((*this)[i])));
       if (const gemmi::Atom* base = (*this)[i].find_atom("C2", '*'))
         body.trace.push_back(to_eigen(base->pos));
     }
+    if (body.trace.empty()) body.trace = body.anchors;
     move_to_principal_axes(body);
     return body;
   }
@@ -80,13 +90,17 @@ class Pieces {
     for (const gemmi::const_CRA site : member.all()) b.push_back(site.atom->b_iso);
     std::ranges::nth_element(b, b.begin() + b.size() / 2);
     const std::vector<double> burial = burials(residues);
+    const bool is_first = &member.chains == &chains_;
+    constexpr double loose_share = 0.55;
+    if (is_first)
+      loose_burial_ = loose_share * std::accumulate(burial.begin(), burial.end(), 0.0) / burial.size();
     auto next = burial.begin();
     for (std::size_t i = 0; i < residues.size(); ++i) {
       const auto distance = [&](ResidueIndex other) {
         return anchor_of((*this)[other]).dist_sq(anchor_of(*residues[i]));
       };
-      const ResidueIndex home =
-          &member.chains == &chains_ ? all_[i] : *std::ranges::min_element(all_, {}, distance);
+      const ResidueIndex home = is_first ? all_[i] : *std::ranges::min_element(all_, {}, distance);
+      if (is_first) burials_[home.chain][home.residue] = *next;
       for (const gemmi::Atom& atom : residues[i]->atoms)
         atoms_[home.chain][home.residue].push_back(
             {atom.pos, atom.element.elem, 1, search_b(atom, *residues[i], *next++, b[b.size() / 2])});
@@ -111,6 +125,9 @@ class Pieces {
   const std::vector<gemmi::Chain>& chains_;
   Residues all_;
   std::vector<std::vector<std::vector<Scatterer>>> atoms_;
+  std::vector<std::vector<double>> burials_;
+  double loose_burial_ =
+      0;  ///< a tail or loop below this may lie anywhere in the crystal, so its clashes do not count
 };
 
 /// Anchors nearer than this touch, in A.
@@ -197,7 +214,10 @@ void add_bodies(const SearchModel& model, std::size_t model_index, std::vector<B
     });
     add_domains(pieces, bodies.size() - 1, domain_depth, bodies);
   }
-  for (std::size_t i = whole; i < bodies.size(); ++i) bodies[i].model = model_index;
+  for (std::size_t i = whole; i < bodies.size(); ++i) {
+    bodies[i].model = model_index;
+    for (const std::size_t part : bodies[i].parts) bodies[part].parent = i;
+  }
 }
 
 Body whole_body(const SearchModel& model) {

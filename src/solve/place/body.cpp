@@ -26,6 +26,7 @@ void move_to_principal_axes(Body& body) {
   };
   for (Scatterer& atom : body.atoms)
     atom.position = gemmi::Position(to_gemmi_vector(moved(to_eigen(atom.position))));
+  for (Vector3& point : body.anchors) point = moved(point);
   for (Vector3& point : body.trace) point = moved(point);
 }
 

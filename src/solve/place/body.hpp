@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,19 +25,21 @@ struct Body {
   std::size_t model = 0;  ///< which of the given models it comes from
   std::vector<ResidueIndex> residues;
   std::vector<std::size_t> parts;  ///< the bodies that it divides into
-  bool repeats_another = false;    ///< so it needs no search of its own
+  std::optional<std::size_t> parent;
+  bool repeats_another = false;  ///< so it needs no search of its own
 
   Matrix3 axes = Matrix3::Identity();  ///< position in the file = axes * position + centre
   Vector3 centre = Vector3::Zero();
   std::vector<Scatterer> atoms;
-  std::vector<Vector3> trace;        ///< points along the backbone, for packing
+  std::vector<Vector3> anchors;      ///< one for each residue
+  std::vector<Vector3> trace;        ///< points along the backbone of the folded part, for packing
   Vector3 spread = Vector3::Zero();  ///< mean square of the positions along each axis, A^2
   double volume = 0;                 ///< A^3
 
   [[nodiscard]] double gyration_radius() const { return std::sqrt(spread.sum()); }
 };
 
-/// Sets `axes`, `centre` and `spread`, and moves atoms and trace from the file's frame to the body's.
+/// Sets `axes`, `centre` and `spread`, and moves all positions from the file's frame to the body's.
 void move_to_principal_axes(Body& body);
 
 /// Where a body lies in the crystal: Cartesian position = rotation * position + centre.

@@ -20,4 +20,16 @@ Envelope::Envelope(const std::vector<Vector3>& trace) {
   }
 }
 
+void Envelope::find_inside(const std::vector<Vector3>& points, const Matrix3& rotation, const Vector3& shift,
+                           std::vector<std::size_t>& found) const {
+  const Vector3 centre = -rotation.transpose() * shift;
+  const Vector3 origin = shift.array() + reach_.cast<double>() + 0.5;
+  const Eigen::Array3d size = (2 * reach_ + 1).cast<double>();
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    if ((points[i] - centre).squaredNorm() > radius_ * radius_) continue;
+    const Eigen::Array3d at = rotation.lazyProduct(points[i]) + origin;
+    if (at.min(size - at).minCoeff() > 0 && inside_[offset(at.cast<int>())] != 0) found.push_back(i);
+  }
+}
+
 }  // namespace harker::place

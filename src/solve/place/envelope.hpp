@@ -14,11 +14,9 @@ class Envelope {
 
   [[nodiscard]] double radius() const { return radius_; }
 
-  [[nodiscard]] bool contains(const Vector3& point) const {
-    const Eigen::Array3d at = point.array() + reach_.cast<double>() + 0.5;
-    if ((at < 0).any() || (at >= (2 * reach_ + 1).cast<double>()).any()) return false;
-    return inside_[offset(at.cast<int>())] != 0;
-  }
+  /// Appends the indices of those `points` that `rotation` and `shift` bring inside.
+  void find_inside(const std::vector<Vector3>& points, const Matrix3& rotation, const Vector3& shift,
+                   std::vector<std::size_t>& found) const;
 
  private:
   [[nodiscard]] std::size_t offset(const Eigen::Array3i& at) const {

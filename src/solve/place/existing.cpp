@@ -137,6 +137,7 @@ std::optional<ExistingFit> find_existing_fit(const MergedData& data,
   const SearchModel prepared = prepare_for_search(model);
   if (prepared.structure.first_model().chains.empty()) return std::nullopt;
 
+  constexpr Likeness close_model{0.8, 0.7};
   constexpr double d_min = 2.5;
   constexpr std::size_t most_reflections = 6000;
   std::vector<Symmetry> symmetries;
@@ -154,7 +155,7 @@ std::optional<ExistingFit> find_existing_fit(const MergedData& data,
         trial.symmetry.orthogonalise * trial.basis * to_eigen(model.cell.frac.mat) * body.centre;
     trial.copy = {0,
                   {to_data_frame(data.cell, trial.basis) * body.axes, centre},
-                  prior_quality(body, trial.symmetry, 0.7)};
+                  prior_quality(body, trial.symmetry, close_model)};
     for (const Range range : {coarse, all})
       trial.llg = refine_copies(problem, trial.symmetry, Prediction(range), {&trial.copy, 1});
   });
@@ -166,7 +167,7 @@ std::optional<ExistingFit> find_existing_fit(const MergedData& data,
       std::ranges::find_if(trials, [&](const Trial& trial) { return trial.llg >= as_good * highest; })->basis;
   Trial best = *std::ranges::max_element(
       trials, {}, [&](const Trial& trial) { return trial.basis == basis ? trial.llg : 0; });
-  best.copy.evidence = weigh_copy(problem, best.symmetry, {&best.copy, 1}, 0);
+  best.copy.evidence = weigh(problem, best.symmetry, {&best.copy, 1}, Prediction(all));
   if (!is_beyond_doubt(best.copy) || is_beaten_elsewhere(problem, best, trials, coarse)) return std::nullopt;
 
   ExistingFit fit{{best.symmetry.group, reindexing_to(basis)}, model, 0, best.llg, best.copy.evidence.z};

@@ -17,18 +17,19 @@ constexpr double per_look_up = 6 * nanosecond;
 struct Hit {
   std::size_t group = 0;
   Copy copy;
-  double gain = 0;
+  double gain = 0;  ///< over the parent's
 
-  [[nodiscard]] double merit() const { return gain - clash_penalty(copy.clash); }
+  [[nodiscard]] double merit() const { return gain - clash_penalty(copy.clash, gain); }
 };
 
-/// Further copies of a body are expected to be as good as those already placed.
-Quality expected_quality(const Problem& problem, const Solution& parent, std::size_t body, double rmsd) {
-  const Symmetry& symmetry = problem.groups[parent.group];
-  Quality quality = prior_quality(problem.bodies[body], symmetry, rmsd);
+/// A further copy may be less well ordered than those already placed, which were the easiest to find.
+Quality expected_quality(const Problem& problem, const Solution& parent, std::size_t body,
+                         Likeness likeness) {
+  Quality quality = prior_quality(problem.bodies[body], problem.groups.front(), likeness);
   double unexplained = 1;
   for (const Copy& copy : parent.copies) {
-    if (copy.body == body) quality = copy.quality;
+    if (copy.body == body)
+      quality = {likeness.share * copy.quality.fraction, std::max(likeness.rmsd, copy.quality.rmsd)};
     unexplained -= copy.quality.fraction;
   }
   quality.fraction = std::clamp(unexplained, quality.fraction / 3, quality.fraction);
@@ -61,7 +62,7 @@ void add_hits(const Question& question, const Solution& parent, std::size_t grou
                        position.clash,
                        find,
                        {orientations[i].z}},
-                      position.gain});
+                      position.gain - question.known_gain});
 }
 
 /// Keeps the best `count`, and the best of any other space group whose gain comes near the highest.
@@ -79,9 +80,10 @@ void keep_best(std::vector<Hit>& hits, std::size_t count) {
 /// Returns the cost.
 double refine_hits(const Problem& problem, const Solution& parent, const Prediction& known,
                    std::vector<Hit>& hits) {
+  const double known_gain = gain_of(problem.reflections, known);
   parallel_for(hits.size(), [&](std::size_t i) {
     Hit& hit = hits[i];
-    hit.gain = refine_copies(problem, problem.groups[hit.group], known, {&hit.copy, 1});
+    hit.gain = refine_copies(problem, problem.groups[hit.group], known, {&hit.copy, 1}) - known_gain;
     hit.copy.clash = clash_of(problem, problem.groups[hit.group], hit.copy, parent.copies);
   });
   constexpr double look_ups_each = 30;
@@ -104,29 +106,35 @@ void drop_repeats(std::vector<Hit>& hits) {
 
 double merit_of(const Solution& solution) {
   double merit = solution.llg;
-  for (const Copy& copy : solution.copies) merit -= clash_penalty(copy.clash);
+  for (const Copy& copy : solution.copies)
+    merit -= clash_penalty(copy.clash, solution.llg / solution.copies.size());
   return merit;
 }
 
-Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort) {
+Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort,
+                  const std::vector<std::size_t>& groups) {
   const Reflections& reflections = problem.reflections;
-  const Quality quality = expected_quality(problem, parent, body, effort.rmsd);
+  const Quality quality = expected_quality(problem, parent, body, effort.likeness);
   const Range range = range_for_gain(reflections, parent.copies, quality, effort.expected_gain);
   const Prediction known = predict(problem, problem.groups[parent.group], parent.copies, reflections.all());
   const Question question(problem, body, quality, known.within(range));
 
-  const std::size_t groups = parent.copies.empty() ? problem.groups.size() : 1;
-  TranslationFunction function(question, problem.groups[parent.group]);
-  const double cost_each = groups * (function.cost() * nanosecond +
-                                     3 * per_look_up * range.count * problem.groups.front().mates.size());
+  const std::vector<std::size_t> open = parent.copies.empty() ? groups : std::vector{parent.group};
+  TranslationFunction function(question, problem.groups[open.front()]);
+  const double cost_each =
+      open.size() *
+      (function.cost() * nanosecond + 3 * per_look_up * range.count * problem.groups.front().mates.size());
   constexpr std::size_t least_orientations = 6;
+  // Without a position, only a copy's own share of the Patterson function counts, so more reflections are
+  // needed.
+  const Range finer = range_for_gain(reflections, {}, quality,
+                                     effort.expected_gain * std::sqrt(problem.groups.front().mates.size()));
   const std::vector<Orientation> orientations = likely_orientations(
-      question,
+      Question(problem, body, quality, known.within({0, std::max(range.count, finer.count)})),
       std::clamp(static_cast<std::size_t>(effort.cost / cost_each), least_orientations, effort.orientations));
   std::vector<Hit> hits;
-  for (std::size_t i = 0; i < groups; ++i) {
-    const std::size_t group = (parent.group + i) % problem.groups.size();
-    if (i > 0) function = TranslationFunction(question, problem.groups[group]);
+  for (const std::size_t group : open) {
+    if (group != open.front()) function = TranslationFunction(question, problem.groups[group]);
     add_hits(question, parent, group, function, orientations, hits);
   }
 
@@ -139,7 +147,7 @@ Extensions extend(const Problem& problem, const Solution& parent, std::size_t bo
   keep_best(hits, effort.refined / 3 + 1);
   result.cost += refine_hits(problem, parent, known, hits);
   for (const Hit& hit : hits) {
-    result.solutions.push_back({hit.group, parent.copies, hit.gain});
+    result.solutions.push_back({hit.group, parent.copies, gain_of(reflections, known) + hit.gain});
     result.solutions.back().copies.push_back(hit.copy);
   }
   keep_distinct(problem, result.solutions);

@@ -8,7 +8,8 @@ namespace harker::place {
 
 /// How hard to look for one more copy.
 struct Effort {
-  double rmsd;               ///< assumed of a body that has not been placed yet, A
+  Likeness likeness;  ///< assumed of a body that has not been placed yet
+
   double expected_gain;      ///< sets the resolution
   std::size_t orientations;  ///< given to the translation function, as far as `cost` allows
   std::size_t refined;       ///< placements given to rigid-body refinement
@@ -27,8 +28,9 @@ struct Extensions {
 /// The gain less the price of the clashes: what solutions are ranked by.
 double merit_of(const Solution& solution);
 
-/// The likeliest ways to add a copy of `body` to `parent`; in every space group if `parent` is empty.
-Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort);
+/// The likeliest ways to add a copy of `body` to `parent`; in each of `groups` if `parent` is empty.
+Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort,
+                  const std::vector<std::size_t>& groups);
 
 /// Sorts by merit, and drops every solution that repeats a better one under symmetry or a change of origin.
 void keep_distinct(const Problem& problem, std::vector<Solution>& solutions);

@@ -76,6 +76,30 @@ struct Cell {
   std::array<Pair, 4> rise;   ///< along z
 };
 
+/// Four adjacent floats at every fourth of `offsets`.
+template <typename Width>
+HWY_INLINE hn::Vec<Width> load_quads(Width width, const float* row, const std::int32_t* offsets) {
+  if constexpr (hn::MaxLanes(Width{}) == 4) {
+    return hn::LoadU(width, row + offsets[0]);
+  } else {
+    const hn::Half<Width> half;
+    return hn::Combine(width, load_quads(half, row, offsets + hn::MaxLanes(half)),
+                       load_quads(half, row, offsets));
+  }
+}
+
+/// For each lane, two adjacent complex numbers. Whole loads and a transposition are faster than four gathers.
+HWY_INLINE std::array<Pair, 2> load_neighbours(const float* row, const std::int32_t* offsets) {
+  const Floats a = load_quads(tag, row, offsets);
+  const Floats b = load_quads(tag, row, offsets + 1);
+  const Floats c = load_quads(tag, row, offsets + 2);
+  const Floats d = load_quads(tag, row, offsets + 3);
+  const Pair low{hn::InterleaveLower(tag, a, c), hn::InterleaveLower(tag, b, d)};
+  const Pair high{hn::InterleaveUpper(tag, a, c), hn::InterleaveUpper(tag, b, d)};
+  return {Pair{hn::InterleaveLower(tag, low.re, low.im), hn::InterleaveUpper(tag, low.re, low.im)},
+          Pair{hn::InterleaveLower(tag, high.re, high.im), hn::InterleaveUpper(tag, high.re, high.im)}};
+}
+
 HWY_INLINE Cell cell_around(HalfGrid grid, const Linear& to_grid, Triple point) {
   const Floats z = dot(to_grid[2], point);
   const Floats sign = hn::CopySign(all(1), z);
@@ -84,12 +108,13 @@ HWY_INLINE Cell cell_around(HalfGrid grid, const Linear& to_grid, Triple point) 
   const IntTag ints;
   const auto index = hn::ConvertTo(ints, low.x) * hn::Set(ints, grid.stride_x) +
                      hn::ConvertTo(ints, low.y * all(grid.stride_y) + low.z * all(2));
+  std::array<std::int32_t, block> offsets;
+  hn::StoreU(index, ints, offsets.data());
   Cell cell{sign, {q.x - low.x, q.y - low.y, q.z - low.z}};
   HWY_UNROLL(4)
   for (int corner = 0; corner < 4; ++corner) {
     const float* row = grid.origin + (corner >> 1) * grid.stride_x + (corner & 1) * grid.stride_y;
-    const Pair below{hn::GatherIndex(tag, row, index), hn::GatherIndex(tag, row + 1, index)};
-    const Pair above{hn::GatherIndex(tag, row + 2, index), hn::GatherIndex(tag, row + 3, index)};
+    const auto [below, above] = load_neighbours(row, offsets.data());
     cell.value[corner] = mix(below, above, cell.fraction.z);
     cell.rise[corner] = minus(above, below);
   }

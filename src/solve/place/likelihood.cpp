@@ -30,6 +30,13 @@ Prediction& Prediction::operator+=(const Prediction& other) {
   return *this;
 }
 
+Prediction& Prediction::operator-=(const Prediction& other) {
+  re -= other.re;
+  im -= other.im;
+  explained -= other.explained;
+  return *this;
+}
+
 Prediction Prediction::within(Range part) const {
   const Range local{part.begin - range.begin, part.count};
   Prediction result(part);
@@ -45,10 +52,10 @@ Floats sigma_a(const Reflections& reflections, Range range, const Quality& quali
          (-decay * range.of(reflections.s2)).exp();
 }
 
-Quality prior_quality(const Body& body, const Symmetry& symmetry, double rmsd) {
+Quality prior_quality(const Body& body, const Symmetry& symmetry, Likeness likeness) {
   constexpr double usual_occupancy = 0.5;
-  constexpr double most = 0.9;
-  return {std::min(most, body.volume / (usual_occupancy * symmetry.asu_volume())), rmsd};
+  return {likeness.share * std::min(1.0, body.volume / (usual_occupancy * symmetry.asu_volume())),
+          likeness.rmsd};
 }
 
 Range range_for_gain(const Reflections& reflections, std::span<const Copy> known, const Quality& quality,
@@ -118,32 +125,50 @@ double rotation_gain(const Reflections& reflections, const Prediction& known, co
   return sum_gain(reflections.observed(known.range), {known.re.data(), known.im.data()}, explained.data());
 }
 
-Evidence weigh_copy(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
-                    std::size_t which) {
+Evidence weigh(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
+               const Prediction& others) {
   const Reflections& reflections = problem.reflections;
-  const Range all = reflections.all();
-  const Copy& copy = copies[which];
-  Prediction others = predict(problem, symmetry, copies.first(which), all);
-  others += predict(problem, symmetry, copies.subspan(which + 1), all);
-  const Floats sigma = sigma_a(reflections, all, copy.quality);
-  const OrientedBody oriented(problem, symmetry, copy.body, copy.pose.rotation, all);
-  const auto gain_at = [&](const OrientedBody& body, const Vector3& centre) {
-    return gain_of(reflections, body.at(symmetry, centre, sigma) += others);
+  std::vector<OrientedBody> oriented;
+  std::vector<Floats> sigmas;
+  for (const Copy& copy : copies) {
+    oriented.emplace_back(problem, symmetry, copy.body, copy.pose.rotation, others.range);
+    sigmas.push_back(sigma_a(reflections, others.range, copy.quality));
+  }
+  const auto gain_if_shifted = [&](const Vector3& shift) {
+    Prediction sum = others;
+    for (std::size_t i = 0; i < copies.size(); ++i)
+      sum += oriented[i].at(symmetry, copies[i].pose.centre + shift, sigmas[i]);
+    return gain_of(reflections, sum);
   };
+  const auto gain_if_turned = [&](const Matrix3& turn) {
+    std::vector<Copy> turned(copies.begin(), copies.end());
+    for (Copy& copy : turned) copy.pose.rotation = turn * copy.pose.rotation;
+    return gain_of(reflections, predict(problem, symmetry, turned, others.range));
+  };
+  const bool positions_differ = symmetry.mates.size() > 1 || others.explained.any();
+  const double gain = gain_if_shifted(Vector3::Zero());
 
-  const bool positions_differ = symmetry.mates.size() > 1 || copies.size() > 1;
-  constexpr int trials = 160;
-  Eigen::ArrayXd gains(trials);
-  parallel_for(trials, [&](std::size_t i) {
-    const Pose pose = random_pose(symmetry, i);
-    gains[i] = positions_differ
-                   ? gain_at(oriented, pose.centre)
-                   : gain_at(OrientedBody(problem, symmetry, copy.body, pose.rotation, all), pose.centre);
-  });
-  const double gain = gain_at(oriented, copy.pose.centre);
-  const double deviation = std::sqrt((gains - gains.mean()).square().mean());
-  return {copy.evidence.rotation_z, deviation > 0 ? (gain - gains.mean()) / deviation : 0,
-          gain - gain_of(reflections, others)};
+  // A few trials do where the answer is plain; the larger number gives z to 4%.
+  constexpr double plainly_chance = 5;
+  constexpr double plainly_real = 16;
+  double z = 0;
+  Eigen::ArrayXd gains;
+  for (const std::size_t trials : {48, 320}) {
+    const std::size_t done = gains.size();
+    gains.conservativeResize(trials);
+    parallel_for(trials - done, [&](std::size_t i) {
+      const Pose pose = random_pose(symmetry, done + i);
+      gains[done + i] = positions_differ ? gain_if_shifted(pose.centre) : gain_if_turned(pose.rotation);
+    });
+    const double deviation = std::sqrt((gains - gains.mean()).square().mean());
+    z = deviation > 0 ? (gain - gains.mean()) / deviation : 0;
+    if (z < plainly_chance || z > plainly_real) break;
+  }
+  // What the copies gain anywhere, by explaining a pseudo-translation or the stripes of a helix, is no
+  // evidence.
+  const double without = gain_of(reflections, others);
+  const double anywhere = std::max(0.0, gains.mean() - without);
+  return {copies.front().evidence.rotation_z, z, gain - without - 2 * anywhere};
 }
 
 }  // namespace harker::place

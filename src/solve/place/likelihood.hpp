@@ -18,6 +18,7 @@ struct Prediction {
       : range(reflections), re(Floats::Zero(range.count)), im(re), explained(re) {}
 
   Prediction& operator+=(const Prediction& other);
+  Prediction& operator-=(const Prediction& other);
   /// The part of this that lies in `part`.
   [[nodiscard]] Prediction within(Range part) const;
 };
@@ -28,7 +29,7 @@ inline constexpr double error_exponent = 2 * std::numbers::pi * std::numbers::pi
 Floats sigma_a(const Reflections& reflections, Range range, const Quality& quality);
 
 /// The quality to assume of a body before anything is known: half of a typical crystal is solvent.
-Quality prior_quality(const Body& body, const Symmetry& symmetry, double rmsd);
+Quality prior_quality(const Body& body, const Symmetry& symmetry, Likeness likeness);
 
 /// The fewest reflections at which one more copy is expected to gain `wanted`, or else nearly all it can
 /// (McCoy et al. 2017, PNAS 114, 3637).
@@ -70,8 +71,8 @@ double gain_of(const Reflections& reflections, const Prediction& prediction, Pre
 double rotation_gain(const Reflections& reflections, const Prediction& known, const OrientedBody& body,
                      const Floats& sigma);
 
-/// Measures one copy's z and gain against the other copies, on all reflections.
-Evidence weigh_copy(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
-                    std::size_t which);
+/// Measures the z and the gain of copies that move as one, beside the other copies and on their reflections.
+Evidence weigh(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
+               const Prediction& others);
 
 }  // namespace harker::place

@@ -5,18 +5,36 @@
 namespace harker::place {
 namespace {
 
-/// The points of `copy`'s trace that lie inside an image of `other`.
-std::vector<std::size_t> points_inside(const Problem& problem, const Copy& copy, const Copy& other,
-                                       const Image& image) {
-  const Matrix3 to_other = (image.rotation * other.pose.rotation).transpose();
-  const Matrix3 rotation = to_other * copy.pose.rotation;
-  const Vector3 shift = to_other * (copy.pose.centre - image(other.pose.centre));
-  const std::vector<Vector3>& trace = problem.bodies[copy.body].trace;
-  const Envelope& envelope = problem.envelope(other.body);
+/// Which of a copy's `points` lie inside `others` or a symmetry mate. It stops at more than `enough`.
+std::vector<bool> clashing(const Problem& problem, const Symmetry& symmetry, const Copy& copy,
+                           const std::vector<Vector3>& points, std::span<const Copy> others, double enough) {
+  constexpr double coincident = 0.8;  // a mere overlap covers about half of a trace
+  const bool is_assembly = problem.bodies[copy.body].level == Body::Level::Assembly;
+  const double radius =
+      std::ranges::max(points, {}, [](const Vector3& point) { return point.squaredNorm(); }).norm();
+  std::vector<bool> clashes(points.size());
+  std::size_t count = 0;
   std::vector<std::size_t> inside;
-  for (std::size_t i = 0; i < trace.size(); ++i)
-    if (envelope.contains(rotation * trace[i] + shift)) inside.push_back(i);
-  return inside;
+  for (std::size_t i = 0; i <= others.size(); ++i) {
+    const bool is_self = i == others.size();
+    const Copy& other = is_self ? copy : others[i];
+    const Envelope& envelope = problem.envelope(other.body);
+    for (const Image& image :
+         images_near(symmetry, other.pose.centre, copy.pose.centre, radius + envelope.radius())) {
+      if (is_self && image.rotation.isIdentity(1e-6) && image.shift.isZero(1e-6)) continue;
+      const Matrix3 to_other = (image.rotation * other.pose.rotation).transpose();
+      inside.clear();
+      envelope.find_inside(points, to_other * copy.pose.rotation,
+                           to_other * (copy.pose.centre - image(other.pose.centre)), inside);
+      if (is_self && is_assembly && inside.size() > coincident * points.size()) continue;
+      for (const std::size_t point : inside) {
+        count += !clashes[point];
+        clashes[point] = true;
+      }
+      if (count > enough) return clashes;
+    }
+  }
+  return clashes;
 }
 
 struct Cloud {
@@ -73,27 +91,17 @@ Approach closest_approach(const Symmetry& symmetry, const Cloud& fixed, const Cl
 
 double clash_of(const Problem& problem, const Symmetry& symmetry, const Copy& copy,
                 std::span<const Copy> others) {
-  constexpr double coincident = 0.85;  // a mere overlap covers about half of a trace
-  const Body& body = problem.bodies[copy.body];
-  const auto size = static_cast<double>(body.trace.size());
-  std::vector<bool> clashes(body.trace.size());
-  double fraction = 0;
-  for (std::size_t i = 0; i <= others.size(); ++i) {
-    const bool is_self = i == others.size();
-    const Copy& other = is_self ? copy : others[i];
-    const double reach = problem.envelope(copy.body).radius() + problem.envelope(other.body).radius();
-    for (const Image& image : images_near(symmetry, other.pose.centre, copy.pose.centre, reach)) {
-      if (is_self && image.rotation.isIdentity(1e-6) && image.shift.isZero(1e-6)) continue;
-      const std::vector<std::size_t> inside = points_inside(problem, copy, other, image);
-      if (inside.empty() ||
-          (is_self && body.level == Body::Level::Assembly && inside.size() > coincident * size))
-        continue;
-      for (const std::size_t point : inside) clashes[point] = true;
-      fraction = std::ranges::count(clashes, true) / size;
-      if (fraction > most_clash) return fraction;
-    }
-  }
-  return fraction;
+  const std::vector<Vector3>& trace = problem.bodies[copy.body].trace;
+  const auto size = static_cast<double>(trace.size());
+  return std::ranges::count(clashing(problem, symmetry, copy, trace, others, most_clash * size), true) / size;
+}
+
+std::vector<bool> clashing_residues(const Problem& problem, const Solution& solution, std::size_t which) {
+  const Copy& copy = solution.copies[which];
+  std::vector<Copy> others = solution.copies;
+  others.erase(others.begin() + which);
+  return clashing(problem, problem.groups[solution.group], copy, problem.bodies[copy.body].anchors, others,
+                  INFINITY);
 }
 
 void gather(const Problem& problem, Solution& solution) {

@@ -39,7 +39,7 @@ Reflections useful_reflections(const MergedData& data, const std::vector<Symmetr
   constexpr double finest_d_min = 2;
   constexpr std::size_t most = 60000;
   constexpr double ample_gain = 400;
-  constexpr double ordinary_rmsd = 0.9;
+  constexpr Likeness homologue{0.45, 0.7};
   Reflections reflections = normalised_reflections(data, groups, finest_d_min, most);
   if (reflections.size() == 0) return reflections;
   Range range;
@@ -47,16 +47,22 @@ Reflections useful_reflections(const MergedData& data, const std::vector<Symmetr
     if (body.level == Body::Level::Molecule)
       range.count = std::max(
           range.count,
-          range_for_gain(reflections, {}, prior_quality(body, groups.front(), ordinary_rmsd), ample_gain)
-              .count);
+          range_for_gain(reflections, {}, prior_quality(body, groups.front(), homologue), ample_gain).count);
   reflections.keep(range);
   return reflections;
 }
 
 PlacedPiece piece_of(const Problem& problem, const Copy& copy) {
   const Body& body = problem.bodies[copy.body];
-  return {body.model,         body.name,         "",        copy.evidence.rotation_z, copy.evidence.z,
-          copy.evidence.gain, copy.quality.rmsd, copy.clash};
+  return {body.model,
+          body.name,
+          "",
+          copy.evidence.rotation_z,
+          copy.evidence.z,
+          copy.evidence.gain,
+          copy.quality.fraction,
+          copy.quality.rmsd,
+          copy.clash};
 }
 
 SearchStep step_of(const Problem& problem, const Step& step) {
@@ -68,18 +74,6 @@ SearchStep step_of(const Problem& problem, const Step& step) {
     result.accepted = step.accepted;
   }
   return result;
-}
-
-int molecule_count(const Problem& problem, const Solution& solution) {
-  double count = 0;
-  for (const Copy& copy : solution.copies) {
-    std::size_t molecule = copy.body;  // its domains follow a molecule in the list
-    while (problem.bodies[molecule].level == Body::Level::Domain) --molecule;
-    const Body& body = problem.bodies[molecule];
-    count += body.level == Body::Level::Assembly ? body.parts.size()
-                                                 : problem.bodies[copy.body].volume / body.volume;
-  }
-  return std::max(1, static_cast<int>(std::lround(count)));
 }
 
 /// Sets the verdict, and returns the solution that it is about.
@@ -101,12 +95,15 @@ Solution judge(const Problem& problem, const std::vector<Component>& components,
   }
   placement.verdict = Verdict::Uncertain;
   if (found.rival) {
+    placement.has_rival_group = true;
     placement.doubt =
         fmt::format("space group {} is about as likely", problem.groups[found.rival->group].group->xhm());
   } else if (std::ranges::any_of(components,
                                  [&](const Component& c) { return is_missing(problem, found.sure, c); })) {
     placement.doubt = "not every model or copy was found";
-    placement.is_partial = true;
+    placement.lacks_copies = true;
+  } else if (packs_badly(problem, found.sure)) {
+    placement.doubt = "the molecules overlap";
   } else {
     placement.verdict = Verdict::Solved;
   }
@@ -152,6 +149,7 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
   placement.model = std::move(assembled.structure);
   placement.group = problem.groups[solution.group].group;
   placement.llg = solution.llg;
+  placement.trimmed = assembled.trimmed;
   placement.solvent_fraction = 1 - occupancy_of(problem, solution);
   placement.copies = molecule_count(problem, solution);
   for (std::size_t i = 0; i < solution.copies.size(); ++i)

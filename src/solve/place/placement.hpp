@@ -23,7 +23,8 @@ struct PlacedPiece {
   double rotation_z = NAN;
   double z = 0;
   double gain = 0;
-  double rmsd = 0;  ///< estimated, A
+  double fraction = 0;  ///< of the scattering that it explains, estimated
+  double rmsd = 0;      ///< estimated, A
   double clash = 0;
 };
 
@@ -42,15 +43,16 @@ enum class Verdict { Solved, Uncertain, Failed };
 
 struct Placement {
   Verdict verdict = Verdict::Failed;
-  std::string doubt;  ///< why it is not solved
-  /// Whether what was placed is sure, and the doubt is only about what is not there.
-  bool is_partial = false;
-  gemmi::Structure model;  ///< without a cell; empty if nothing packed
+  std::string doubt;             ///< why it is not solved
+  bool has_rival_group = false;  ///< a doubt that a good R-free does not lift
+  bool lacks_copies = false;     ///< what was placed is sure, but more should be there
+  gemmi::Structure model;        ///< without a cell; empty if nothing packed
   const gemmi::SpaceGroup* group = nullptr;
   double d_min = 0;
   double llg = 0;
   double solvent_fraction = 0;
-  int copies = 0;  ///< molecules
+  int copies = 0;           ///< molecules
+  std::size_t trimmed = 0;  ///< residues left out because they clash
   std::vector<PlacedPiece> pieces;
   std::vector<std::size_t> absent_models;  ///< of which neither they nor an alternative were placed
 

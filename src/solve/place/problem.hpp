@@ -54,6 +54,12 @@ struct Quality {
   double rmsd = 1;      ///< A
 };
 
+/// How like the truth a model is taken to be, before anything is known.
+struct Likeness {
+  double share;  ///< of its scattering that is anywhere near the right place
+  double rmsd;   ///< of that share, A
+};
+
 /// What speaks for one copy, with all others in place.
 struct Evidence {
   double rotation_z = NAN;  ///< of its orientation in the rotation function

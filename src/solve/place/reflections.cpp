@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "solve/scattering/amplitudes.hpp"
+#include "statistics/tncs.hpp"
 
 namespace harker::place {
 namespace {
@@ -71,6 +72,11 @@ Reflections normalised_reflections(const MergedData& data, const std::vector<Sym
     result.scale[i] =
         1 / std::sqrt(operations.sym_ops.size() * operations.epsilon_factor_without_centering(hkl));
   }
+  std::vector<float> expected(count);
+  std::ranges::transform(amplitudes, expected.begin(),
+                         [](const Amplitude& amplitude) { return square(amplitude.unit); });
+  if (const std::optional<PseudoTranslation> found = find_pseudo_translation(working, expected))
+    result.pseudo_translation = to_eigen(found->vector);
   result.s2.tail(result.size() - count) = result.s2[count - 1];
   // Babinet's term, with the constants of Read 2001, Acta Cryst. D57, 1373.
   result.solvent = (1 - 0.95F * (-300.F / 4 * result.s2).exp()).sqrt();

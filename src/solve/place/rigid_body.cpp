@@ -16,8 +16,8 @@ constexpr int log_rmsd = 7;
 constexpr int per_copy = 8;
 
 // Log-normal priors keep the quality of a weak copy near that of ordinary models.
-constexpr double usual_rmsd = 0.9;
-constexpr double log_fraction_sigma = 0.5;
+constexpr Likeness usual{0.65, 0.7};
+constexpr double log_fraction_sigma = 0.6;
 constexpr double log_rmsd_sigma = 0.4;
 
 struct Score {
@@ -70,7 +70,7 @@ class Target {
         score.value -= square(std::log(ratio) / sigma) / 2;
         gradient[parameter] -= std::log(ratio) / square(sigma);
       };
-      const Quality prior = prior_quality(problem_.bodies[copies[i].body], symmetry_, usual_rmsd);
+      const Quality prior = prior_quality(problem_.bodies[copies[i].body], symmetry_, usual);
       restrain(log_fraction, copies[i].quality.fraction / prior.fraction, log_fraction_sigma);
       restrain(log_rmsd, copies[i].quality.rmsd / prior.rmsd, log_rmsd_sigma);
     }
@@ -182,11 +182,12 @@ double refine_copies(const Problem& problem, const Symmetry& symmetry, const Pre
   return score.llg;
 }
 
-void refine_solution(const Problem& problem, Solution& solution) {
-  solution.llg = solution.copies.empty()
-                     ? 0
-                     : refine_copies(problem, problem.groups[solution.group],
-                                     Prediction(problem.reflections.all()), solution.copies);
+void refine_solution(const Problem& problem, Solution& solution, std::size_t first, Range range) {
+  const Symmetry& symmetry = problem.groups[solution.group];
+  const std::span<Copy> copies = solution.copies;
+  const Prediction known = predict(problem, symmetry, copies.first(first), range);
+  solution.llg = first == copies.size() ? gain_of(problem.reflections, known)
+                                        : refine_copies(problem, symmetry, known, copies.subspan(first));
 }
 
 }  // namespace harker::place

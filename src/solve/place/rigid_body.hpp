@@ -11,7 +11,7 @@ namespace harker::place {
 double refine_copies(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
                      std::span<Copy> copies);
 
-/// Refines every copy on all reflections.
-void refine_solution(const Problem& problem, Solution& solution);
+/// Refines the copies from `first` on, on a range of reflections.
+void refine_solution(const Problem& problem, Solution& solution, std::size_t first, Range range);
 
 }  // namespace harker::place

@@ -139,9 +139,8 @@ Question::Question(const Problem& whole, std::size_t sought, const Quality& assu
       quality(assumed),
       known(std::move(known_part)),
       slopes(known.range),
-      sigma(sigma_a(problem.reflections, known.range, quality)) {
-  gain_of(problem.reflections, known, slopes);
-}
+      sigma(sigma_a(problem.reflections, known.range, quality)),
+      known_gain(gain_of(problem.reflections, known, slopes)) {}
 
 RotationMap fast_rotation_function(const Question& question) {
   const Problem& problem = question.problem;

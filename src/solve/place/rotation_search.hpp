@@ -17,6 +17,7 @@ struct Question {
   Prediction known;
   Prediction slopes;  ///< of the gain of `known`
   Floats sigma;       ///< the copy's sigma-A
+  double known_gain;
 };
 
 /// The first-order term of rotation_gain (Storoni, McCoy and Read 2004, Acta Cryst. D60, 432) on one

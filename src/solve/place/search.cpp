@@ -1,6 +1,7 @@
 #include "solve/place/search.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "solve/place/extend.hpp"
 #include "solve/place/verify.hpp"
@@ -16,19 +17,18 @@ struct Strategy {
   std::size_t width;
   int depth;
   bool domains;
-  double least_solvent;  ///< of the sure solution, for this to be worth trying when nothing is known to be
-                         ///< missing
 };
 
-constexpr Effort glance{0.7, 150, 12, 3, 0.5};
-constexpr Effort survey{1.0, 200, 200, 12, 1.5};
-constexpr Effort sweep{1.2, 250, 3000, 48, 12};
-constexpr std::array strategies{Strategy{glance, glance, 1, 1, false, 0},
-                                Strategy{survey, survey, 3, 3, true, 0.55},
-                                Strategy{sweep, survey, 5, 4, true, 0.66}};
+constexpr Effort glance{{0.7, 0.7}, 150, 12, 3, 0.5};
+constexpr Effort survey{{0.4, 0.8}, 200, 200, 12, 1.5};
+constexpr Effort sweep{{0.25, 0.8}, 200, 3000, 48, 10};
+constexpr Strategy quick{glance, glance, 1, 1, false};
+constexpr Strategy careful{survey, survey, 1, 1, true};
+constexpr Strategy wide{survey, survey, 3, 3, true};
+constexpr Strategy exhaustive{sweep, survey, 4, 3, true};
 
-/// The work after which only glances go on; see Extensions::cost.
-constexpr double allowance = 90;
+/// The work after which only glances go on, for as long again; see Extensions::cost.
+constexpr double allowance = 60;
 
 constexpr double most_occupancy = 0.78;  // hardly a crystal has less solvent
 
@@ -59,63 +59,103 @@ int next_find(const Solution& solution) {
   return solution.copies.empty() ? 0 : solution.copies.back().find + 1;
 }
 
+int count_of(const Solution& solution, std::size_t body) {
+  return static_cast<int>(std::ranges::count(solution.copies, body, &Copy::body));
+}
+
+/// How often a body, or else its commonest part, has been placed.
+int times_placed(const Problem& problem, const Solution& solution, std::size_t body) {
+  int most = 0;
+  for (const std::size_t part : problem.bodies[body].parts)
+    most = std::max(most, times_placed(problem, solution, part));
+  return count_of(solution, body) + most;
+}
+
+/// Whether a domain has been placed less often than the rest of its molecule.
+bool lags_behind(const Problem& problem, const Solution& solution, std::size_t index) {
+  const Body& body = problem.bodies[index];
+  if (body.level != Body::Level::Domain) return false;
+  return times_placed(problem, solution, index) + count_of(solution, *body.parent) <
+             times_placed(problem, solution, *body.parent) ||
+         lags_behind(problem, solution, *body.parent);
+}
+
 class Search {
  public:
-  Search(const Problem& problem, const std::vector<Component>& components, const Progress& progress)
-      : problem_(problem), components_(components), progress_(progress) {
-    result_.group_llg.assign(problem.groups.size(), NAN);
+  Search(const Problem& problem, const std::vector<Component>& components, const Progress& progress,
+         SearchResult& result)
+      : problem_(problem), components_(components), progress_(progress), result_(result) {
+    for (const Component& component : components_) order_.push_back(&component);
+    std::ranges::stable_sort(order_, std::greater{}, [&](const Component* component) {
+      return whole_model(problem, component->models.front()).volume;
+    });
   }
 
-  SearchResult run() {
-    while (std::ranges::any_of(
-        strategies, [&](const Strategy& strategy) { return is_worth(strategy) && find_more(strategy); })) {
-      result_.guess.reset();
+  /// Returns the best sure solution among `groups`, and its rivals in others of them.
+  std::vector<Solution> run(std::vector<std::size_t> groups, bool exhaust) {
+    groups_ = std::move(groups);
+    sure_ = {Solution{}};
+    first_new_find_ = 0;
+    guess_.reset();
+    while (find_more(quick) || (lacks_something() ? find_more(wide) || (exhaust && find_more(exhaustive))
+                                                  : may_hold_more() && find_more(careful)))
+      guess_.reset();
+    for (Solution& solution : sure_) {
+      finish(problem_, solution);
+      note_gain(solution);
     }
-    result_.sure = sure_.front();
-    constexpr double clear_gain = 20;
-    constexpr double clear_share = 0.02;
-    if (sure_.size() > 1 && sure_[0].llg - sure_[1].llg < clear_gain + clear_share * sure_[0].llg)
-      result_.rival = sure_[1];
-    return std::move(result_);
+    std::ranges::stable_sort(sure_, std::greater{}, merit_of);
+    return sure_;
   }
+
+  /// The best that the last run could add to its sure solution.
+  [[nodiscard]] const std::optional<Solution>& guess() const { return guess_; }
 
  private:
-  [[nodiscard]] bool is_worth(const Strategy& strategy) const {
-    if (&strategy == &strategies.front()) return true;
-    const Solution& best = sure_.front();
-    if (spent_ > allowance) return false;
-    if (std::ranges::any_of(
-            components_, [&](const Component& component) { return is_missing(problem_, best, component); }))
-      return true;
-    constexpr double nearly_all = 0.8;
-    double explained = 0;
-    for (const Copy& copy : best.copies) explained += copy.quality.fraction;
-    return 1 - occupancy_of(problem_, best) > strategy.least_solvent && explained < nearly_all;
+  [[nodiscard]] bool lacks_something() const {
+    return std::ranges::any_of(components_, [&](const Component& component) {
+      return is_missing(problem_, sure_.front(), component);
+    });
   }
 
-  [[nodiscard]] bool is_wanted(const Solution& parent, const Body& body) const {
-    if (body.repeats_another || !fits(problem_, parent, body)) return false;
-    const Component& component =
-        *std::ranges::find_if(components_, [&](const Component& c) { return has_model(c, body.model); });
-    for (const Copy& copy : parent.copies) {  // the first alternative to be placed has won
-      const std::size_t model = problem_.bodies[copy.body].model;
-      if (model != body.model && has_model(component, model)) return false;
-    }
+  [[nodiscard]] bool may_hold_more() const {
+    for (std::size_t body = 0; body < problem_.bodies.size(); ++body)
+      if (lags_behind(problem_, sure_.front(), body)) return true;
+    constexpr double nearly_all = 0.8;
+    constexpr double ample_occupancy = 0.48;
+    double explained = 0;
+    for (const Copy& copy : sure_.front().copies) explained += copy.quality.fraction;
+    return occupancy_of(problem_, sure_.front()) < ample_occupancy && explained < nearly_all;
+  }
+
+  [[nodiscard]] bool is_wanted(const Solution& parent, const Component& component, std::size_t index) const {
+    const Body& body = problem_.bodies[index];
+    if (!fits(problem_, parent, body)) return false;
+    if (lags_behind(problem_, parent, index)) return true;
+    if (body.repeats_another ||
+        (body.level == Body::Level::Domain && !is_missing(problem_, parent, component)))
+      return false;
+    for (const Copy& copy : parent.copies)  // the first alternative to be placed has won
+      if (const std::size_t model = problem_.bodies[copy.body].model;
+          model != body.model && has_model(component, model))
+        return false;
     constexpr double slack = 0.05;
     return !component.copies ||
            amount_of(problem_, parent, component) + body.volume / whole_model(problem_, body.model).volume <
                *component.copies + slack;
   }
 
-  /// Tries a body and, unless that gives a sure solution, its parts. Returns whether any did.
-  bool try_body(const std::vector<Solution>& parents, std::size_t index, const Effort& effort, bool domains) {
+  /// Tries a body and, unless that gives a sure solution, its parts.
+  void try_body(const std::vector<Solution>& parents, const Component& component, std::size_t index,
+                const Effort& effort, bool domains) {
     const Body& body = problem_.bodies[index];
-    if (body.level == Body::Level::Domain && !domains) return false;
+    if (body.level == Body::Level::Domain && !domains) return;
     std::vector<Solution> found;
     std::optional<Step> step;
     for (const Solution& parent : parents) {
-      if (!is_wanted(parent, body) || (spent_ > allowance && &effort != &strategies.front().first)) continue;
-      Extensions extensions = extend(problem_, parent, index, effort);
+      if (!is_wanted(parent, component, index) || spent_ > (&effort == &quick.first ? 2 : 1) * allowance)
+        continue;
+      Extensions extensions = extend(problem_, parent, index, effort, groups_);
       spent_ += extensions.cost;
       progress_(std::min(1.0, spent_ / allowance));
       if (!step) step = {index, parent.copies.size(), extensions.d_min, extensions.orientations};
@@ -127,16 +167,14 @@ class Search {
       if (!found.empty()) step->best = found.front();
       result_.steps.push_back(*step);
       std::ranges::move(found, std::back_inserter(beam_));
-      if (step->accepted) return true;
+      if (step->accepted) return;
     }
-    bool any = false;
-    for (const std::size_t part : body.parts) any |= try_body(parents, part, effort, domains);
-    return any;
+    for (const std::size_t part : body.parts) try_body(parents, component, part, effort, domains);
   }
 
   /// The best of each space group whose gain comes near the highest.
   static std::vector<std::size_t> contenders(const std::vector<Solution>& sorted) {
-    constexpr double near = 0.75;
+    constexpr double near = 0.7;
     std::vector<std::size_t> chosen;
     for (std::size_t i = 0; i < sorted.size() && (i == 0 || merit_of(sorted[i]) > near * merit_of(sorted[0]));
          ++i)
@@ -164,19 +202,22 @@ class Search {
     std::vector<Solution> parents = sure_;
     for (int depth = 0; depth < strategy.depth && !parents.empty(); ++depth) {
       beam_.clear();
-      for (std::size_t index = 0; index < problem_.bodies.size(); ++index)
-        if (&problem_.bodies[index] == &whole_model(problem_, problem_.bodies[index].model))
-          try_body(parents, index, depth == 0 ? strategy.first : strategy.later,
-                   strategy.domains && depth == 0);
-      if (!confirmed_.empty()) {
+      std::vector<const Component*> order = order_;
+      std::ranges::stable_partition(order, [&](const Component* component) {
+        return is_missing(problem_, parents.front(), *component);
+      });
+      for (const Component* component : order) {
+        for (const std::size_t model : component->models)
+          try_body(parents, *component, &whole_model(problem_, model) - problem_.bodies.data(),
+                   depth == 0 ? strategy.first : strategy.later, strategy.domains && depth == 0);
+        if (confirmed_.empty()) continue;
         accept_confirmed();
         return true;
       }
       keep_distinct(problem_, beam_);
       beam_.resize(std::min(beam_.size(), strategy.width));
-      if (depth == 0 && !beam_.empty() &&
-          (!result_.guess || merit_of(beam_.front()) > merit_of(*result_.guess)))
-        result_.guess = beam_.front();
+      if (depth == 0 && !beam_.empty() && (!guess_ || merit_of(beam_.front()) > merit_of(*guess_)))
+        guess_ = beam_.front();
       parents = std::move(beam_);
     }
     return false;
@@ -198,18 +239,29 @@ class Search {
   const Problem& problem_;
   const std::vector<Component>& components_;
   const Progress& progress_;
+  SearchResult& result_;
+  std::vector<const Component*> order_;  ///< largest first
+  std::vector<std::size_t> groups_;
+  std::optional<Solution> guess_;
   std::vector<Solution> sure_{Solution{}};  ///< the best, and its rivals in other space groups
   std::vector<Solution> confirmed_;         ///< what will follow `sure_`
   std::vector<Solution> beam_;
   int first_new_find_ = 0;
   double spent_ = 0;
-  SearchResult result_;
 };
 
 }  // namespace
 
 double occupancy_of(const Problem& problem, const Solution& solution) {
   return placed_volume(problem, solution) / problem.groups.front().asu_volume();
+}
+
+int molecule_count(const Problem& problem, const Solution& solution) {
+  int count = 0;
+  for (std::size_t i = 0; i < problem.bodies.size(); ++i)
+    if (const Body& body = problem.bodies[i]; body.level == Body::Level::Molecule)
+      count += times_placed(problem, solution, i) + (body.parent ? count_of(solution, *body.parent) : 0);
+  return count;
 }
 
 double amount_of(const Problem& problem, const Solution& solution, const Component& component) {
@@ -231,9 +283,39 @@ bool is_missing(const Problem& problem, const Solution& solution, const Componen
           }));
 }
 
+bool packs_badly(const Problem& problem, const Solution& solution) {
+  constexpr double most_mean_clash = 0.08;
+  double clashing = 0;
+  for (const Copy& copy : solution.copies) clashing += copy.clash * problem.bodies[copy.body].volume;
+  return clashing > most_mean_clash * placed_volume(problem, solution);
+}
+
 SearchResult search(const Problem& problem, const std::vector<Component>& components,
                     const Progress& progress) {
-  return Search(problem, components, progress).run();
+  SearchResult result{.group_llg = std::vector<double>(problem.groups.size(), NAN)};
+  Search search(problem, components, progress, result);
+  std::vector<std::size_t> groups(problem.groups.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  std::vector<Solution> sure = search.run(groups, true);
+  result.guess = search.guess();
+  // Under a pseudo-translation a wrong group can lead for the first copies, so the others get their own turn.
+  for (Solution last = sure.front(); !last.copies.empty() && (problem.reflections.pseudo_translation ||
+                                                              packs_badly(problem, sure.front()));) {
+    std::erase(groups, last.group);
+    if (groups.empty()) break;
+    last = search.run(groups, false).front();
+    std::erase_if(
+        sure, [&](const Solution& solution) { return !last.copies.empty() && solution.group == last.group; });
+    sure.push_back(last);
+    std::ranges::stable_sort(sure, std::greater{}, merit_of);
+    if (merit_of(last) < merit_of(sure.front()) / 2) break;
+  }
+  result.sure = sure.front();
+  constexpr double clear_gain = 20;
+  constexpr double clear_share = 0.02;
+  if (sure.size() > 1 && merit_of(sure[0]) - merit_of(sure[1]) < clear_gain + clear_share * sure[0].llg)
+    result.rival = sure[1];
+  return result;
 }
 
 }  // namespace harker::place

@@ -44,8 +44,14 @@ SearchResult search(const Problem& problem, const std::vector<Component>& compon
 /// The share of the crystal's volume that the copies fill.
 double occupancy_of(const Problem& problem, const Solution& solution);
 
+/// A molecule counts if any of its domains is there.
+int molecule_count(const Problem& problem, const Solution& solution);
+
 /// How many whole models of a component the copies add up to.
 double amount_of(const Problem& problem, const Solution& solution, const Component& component);
+
+/// Whether the copies overlap more than wrong loops explain.
+bool packs_badly(const Problem& problem, const Solution& solution);
 
 /// Whether a component has not been found, or not as often as it should, though there is room for it.
 bool is_missing(const Problem& problem, const Solution& solution, const Component& component);

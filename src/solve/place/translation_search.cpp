@@ -164,7 +164,7 @@ std::vector<Position> likely_positions(const Question& question, const Symmetry&
           {centre,
            gain_of(question.problem.reflections, body.at(symmetry, centre, question.sigma) += question.known),
            clash});
-    if (clash_penalty(clash) == 0 || positions.size() == wanted || ++tested == most_tested) break;
+    if (clash_penalty(clash, 0) == 0 || positions.size() == wanted || ++tested == most_tested) break;
   }
   return positions;
 }

@@ -11,9 +11,13 @@ namespace {
 // The first two follow Oeffner et al. 2018, Acta Cryst. D74, 245.
 constexpr double sure_z = 8;
 constexpr double sure_gain = 45;
-constexpr double promising_z = 6.5;
-/// For a part of a body that is itself beyond doubt: its place was not picked from millions.
-constexpr double inherited_z = 4;
+/// Below this a copy is not worth refining with the rest.
+constexpr double promising_z = 6;
+// To stay beside a copy that is beyond doubt. Less is asked of a part of that copy's own find, whose place
+// was not picked from millions.
+constexpr double supported_z = 7.5;
+constexpr double inherited_z = 5;
+constexpr double supported_gain = 15;
 
 std::vector<Copy> without(std::vector<Copy> copies, std::size_t which) {
   copies.erase(copies.begin() + which);
@@ -30,71 +34,103 @@ void divide(const Problem& problem, Solution& solution, std::size_t which) {
     part.body = index;
     part.pose = pose_of_part(body, whole.pose, problem.bodies[index]);
     part.quality.fraction *= problem.bodies[index].volume / body.volume;
+    part.evidence.gain *= problem.bodies[index].volume / body.volume;
     if (clash_of(problem, problem.groups[solution.group], part, copies) <= most_clash)
       copies.insert(copies.begin() + which++, part);
   }
   solution.copies = std::move(copies);
 }
 
+/// Any two parallel copies explain a pseudo-translation, right or wrong, so such copies are weighed as one.
+Evidence weigh_copy(const Problem& problem, const Solution& solution, std::size_t which, Prediction whole) {
+  constexpr double near = 5;  // A
+  const Symmetry& symmetry = problem.groups[solution.group];
+  std::vector<Copy> together{solution.copies[which]};
+  const auto join_if_partner = [&](const Copy& other, const Vector3& translation) {
+    for (const Mate& mate : symmetry.mates) {
+      for (const double sign : {1, -1}) {
+        const Vector3 place =
+            together.front().pose.centre + sign * symmetry.orthogonalise * mate.rotation * translation;
+        for (const Image& image : images_near(symmetry, other.pose.centre, place, near)) {
+          together.emplace_back(other).pose = {image.rotation * other.pose.rotation,
+                                               image(other.pose.centre)};
+          return;
+        }
+      }
+    }
+  };
+  if (problem.reflections.pseudo_translation)
+    for (const Copy& other : without(solution.copies, which))
+      join_if_partner(other, *problem.reflections.pseudo_translation);
+  whole -= predict(problem, symmetry, together, whole.range);
+  if (together.size() == solution.copies.size()) whole = Prediction(whole.range);  // and not rounding errors
+  return weigh(problem, symmetry, together, whole);
+}
+
 /// Positive if the data support the copy.
 double support(const Solution& solution, const Copy& copy) {
   const bool has_sure_sibling = std::ranges::any_of(
       solution.copies, [&](const Copy& other) { return other.find == copy.find && is_beyond_doubt(other); });
-  if (copy.evidence.gain <= 0 || copy.clash > most_clash) return -1;
-  return copy.evidence.z / (has_sure_sibling ? inherited_z : promising_z) - 1;
+  const double by_z = copy.evidence.z / (has_sure_sibling ? inherited_z : supported_z);
+  return copy.clash > most_clash ? -1 : std::min(by_z, copy.evidence.gain / supported_gain) - 1;
 }
 
-void drop_unsupported(const Problem& problem, Solution& solution) {
-  weigh_copies(problem, solution);
-  while (!solution.copies.empty()) {
-    const auto weakest = std::ranges::min_element(solution.copies, {},
+std::size_t first_of_find(const Solution& solution, int find) {
+  return std::ranges::count_if(solution.copies, [&](const Copy& copy) { return copy.find < find; });
+}
+
+/// Refines and weighs the copies from `first` on, and drops the weakest until all of them are supported.
+void settle(const Problem& problem, Solution& solution, std::size_t first) {
+  for (;;) {
+    refine_solution(problem, solution, first, problem.reflections.all());
+    weigh_copies(problem, solution, first);
+    const auto weakest = std::ranges::min_element(solution.copies.begin() + first, solution.copies.end(), {},
                                                   [&](const Copy& copy) { return support(solution, copy); });
-    if (support(solution, *weakest) > 0) return;
+    if (weakest == solution.copies.end() || support(solution, *weakest) > 0) return;
     solution.copies.erase(weakest);
-    refine_solution(problem, solution);
-    weigh_copies(problem, solution);
   }
 }
 
 /// On few reflections first, which draws in a piece from further away.
-void refine_from_afar(const Problem& problem, Solution& solution) {
-  constexpr double coarse_d_min = 5;
+void refine_from_afar(const Problem& problem, Solution& solution, std::size_t first) {
+  constexpr double coarse_d_min = 5.5;
+  constexpr std::size_t least_count = 600;
   const Floats& s2 = problem.reflections.s2;
   const Range coarse{
       0, static_cast<std::size_t>((s2 < 1 / (coarse_d_min * coarse_d_min)).count()) / block * block};
-  constexpr std::size_t least_per_copy = 200;
-  if (coarse.count > least_per_copy * solution.copies.size())
-    refine_copies(problem, problem.groups[solution.group], Prediction(coarse), solution.copies);
-  refine_solution(problem, solution);
+  if (coarse.count > least_count) refine_solution(problem, solution, first, coarse);
+  refine_solution(problem, solution, first, problem.reflections.all());
 }
 
 }  // namespace
 
 bool is_beyond_doubt(const Copy& copy) {
-  return copy.evidence.z >= sure_z && copy.evidence.gain - clash_penalty(copy.clash) >= sure_gain;
+  return copy.evidence.z >= sure_z &&
+         copy.evidence.gain - clash_penalty(copy.clash, copy.evidence.gain) >= sure_gain;
 }
 
-void weigh_copies(const Problem& problem, Solution& solution) {
+void weigh_copies(const Problem& problem, Solution& solution, std::size_t first) {
   const Symmetry& symmetry = problem.groups[solution.group];
-  for (std::size_t i = 0; i < solution.copies.size(); ++i) {
-    solution.copies[i].evidence = weigh_copy(problem, symmetry, solution.copies, i);
+  const Prediction whole = predict(problem, symmetry, solution.copies, problem.reflections.all());
+  for (std::size_t i = first; i < solution.copies.size(); ++i) {
+    solution.copies[i].evidence = weigh_copy(problem, solution, i, whole);
     solution.copies[i].clash = clash_of(problem, symmetry, solution.copies[i], without(solution.copies, i));
   }
 }
 
 std::optional<Solution> verified(const Problem& problem, Solution& solution, int first_new_find) {
   const std::size_t newest = solution.copies.size() - 1;
-  solution.copies[newest].evidence =
-      weigh_copy(problem, problem.groups[solution.group], solution.copies, newest);
+  const Symmetry& symmetry = problem.groups[solution.group];
+  solution.copies[newest].evidence = weigh_copy(
+      problem, solution, newest, predict(problem, symmetry, solution.copies, problem.reflections.all()));
   if (solution.copies[newest].evidence.z < promising_z) return std::nullopt;
 
   Solution result = solution;
   for (std::size_t i = newest + 1; i-- > 0;)
     if (problem.bodies[result.copies[i].body].level == Body::Level::Assembly) divide(problem, result, i);
-  if (result.copies.size() != 1 || result.copies.front().body != solution.copies.front().body) {
-    refine_solution(problem, result);
-    drop_unsupported(problem, result);
-  }
+  const std::size_t first = first_of_find(solution, first_new_find);
+  if (first < newest || problem.bodies[solution.copies[newest].body].level == Body::Level::Assembly)
+    settle(problem, result, first);
   const auto is_new_and_sure = [&](const Copy& copy) {
     return copy.find >= first_new_find && is_beyond_doubt(copy);
   };
@@ -106,25 +142,33 @@ void free_domains(const Problem& problem, Solution& solution, int first_new_find
   // A chain is bent at a hinge only for much more than its eight new parameters would gain by chance.
   constexpr double least_gain = 25;
   constexpr double least_share = 0.15;
+  const std::size_t first = first_of_find(solution, first_new_find);
+  Solution freed = solution;
   bool changed = false;
-  for (std::size_t i = 0; i < solution.copies.size();) {
-    const Copy& copy = solution.copies[i];
-    Solution trial = solution;
-    if (copy.find >= first_new_find && !problem.bodies[copy.body].parts.empty()) {
+  for (std::size_t i = first; i < freed.copies.size();) {
+    const Copy& copy = freed.copies[i];
+    Solution trial = freed;
+    if (!problem.bodies[copy.body].parts.empty()) {
       divide(problem, trial, i);
-      if (!trial.copies.empty()) refine_from_afar(problem, trial);
+      refine_from_afar(problem, trial, first);
     }
-    if (!trial.copies.empty() && trial.llg > solution.llg + least_gain + least_share * copy.evidence.gain) {
-      solution = std::move(trial);
+    if (trial.llg > freed.llg + least_gain + least_share * copy.evidence.gain) {
+      freed = std::move(trial);
       changed = true;
     } else {
       ++i;
     }
   }
   if (!changed) return;
-  Solution pruned = solution;
-  drop_unsupported(problem, pruned);
-  if (!pruned.copies.empty()) solution = std::move(pruned);
+  settle(problem, freed, first);
+  if (freed.llg > solution.llg && freed.copies.size() > first) solution = std::move(freed);
+}
+
+void finish(const Problem& problem, Solution& solution) {
+  if (solution.copies.size() < 2) return;
+  Solution settled = solution;
+  settle(problem, settled, 0);
+  if (!settled.copies.empty()) solution = std::move(settled);
 }
 
 }  // namespace harker::place
