@@ -118,6 +118,11 @@ void add_placement_options(CLI::App& command, Options& options) {
 }
 
 void add_refinement_options(CLI::App& command, Options& options) {
+  command.add_option("--ligand", options.ligands, "Restraint dictionary for a ligand of the model")
+      ->type_name("CIF")
+      ->allow_extra_args(false)
+      ->check(CLI::ExistingFile)
+      ->needs("--model");
   command.add_flag_callback(
              "--no-waters", [&] { options.waters = false; }, "Add no waters and remove none")
       ->needs("--model");

@@ -38,6 +38,7 @@ struct Options {
   std::vector<FrameRange> frames;
   std::vector<std::string> columns;
   std::filesystem::path reference;  ///< empty for none
+  std::vector<std::filesystem::path> ligands;
   bool waters = true;
 };
 

@@ -1,113 +1,98 @@
 #include "pipeline/refinement.hpp"
 
-#include <gemmi/calculate.hpp>
+#include <cstdlib>
 
 #include "base/errors.hpp"
-#include "base/units.hpp"
-#include "formats/maps/ccp4_map.hpp"
 #include "formats/models/model_file.hpp"
-#include "formats/reflections/merged_writer.hpp"
-#include "solve/maps/density_map.hpp"
+#include "formats/models/monomer_file.hpp"
+#include "reduce/merge/free_flags.hpp"
+#include "solve/place/existing.hpp"
 
 namespace harker {
 namespace {
 
-/// Leaves out what was not measured.
-void put(Json& json, const char* key, double value) {
-  if (std::isfinite(value)) json[key] = std::round(value * 1e4) / 1e4;
-}
-
-void log_tables(Record& record, const Refinement& refinement) {
-  record.detail("\n cycle  d_min   atoms  R-work  R-free  Z(bond)  Z(angle)");
-  int number = 0;
-  for (const CycleSummary& cycle : refinement.cycles)
-    record.detail("{:6} {:6.2f} {:7} {:7.4f} {:7.4f} {:8.2f} {:9.2f}", ++number, cycle.d_min, cycle.atoms,
-                  cycle.r.work, cycle.r.free, cycle.rmsz_bond, cycle.rmsz_angle);
-  record.detail("\n  d_max  d_min  working   free  R-work  R-free  sigma-A");
-  for (const ShellFit& shell : refinement.shells)
-    record.detail("{:7.2f} {:6.2f} {:8} {:6} {:7.4f} {:7.4f} {:8.3f}", shell.d_max, shell.d_min,
-                  shell.working, shell.free, shell.r.work, shell.r.free, shell.sigma_a);
-  record.detail("Bulk solvent: {:.3f} e/A^3, B {:.1f} A^2\n", refinement.scale.solvent_density,
-                refinement.scale.solvent_b);
-}
-
-void record_refinement(Record& record, const Refinement& refinement) {
-  Json& json = record["refinement"];
-  put(json, "r_work", refinement.r.work);
-  put(json, "r_free", refinement.r.free);
-  put(json, "rmsz_bond", refinement.rmsz_bond);
-  put(json, "rmsz_angle", refinement.rmsz_angle);
-  json["waters"] = refinement.waters;
-  put(json, "r_work_start", refinement.r_start.work);
-  put(json, "r_free_start", refinement.r_start.free);
-  put(json, "mean_b", refinement.mean_b);
-  json["b_model"] = refinement.anisotropic ? "anisotropic" : "isotropic";
-  json["cycles"] = refinement.cycles.size();
-  for (const ShellFit& shell : refinement.shells) {
-    Json& row = json["shells"].emplace_back();
-    put(row, "d_max", shell.d_max);
-    put(row, "d_min", shell.d_min);
-    put(row, "r_work", shell.r.work);
-    put(row, "r_free", shell.r.free);
-    put(row, "sigma_a", shell.sigma_a);
+/// A --ligand outranks the built-in monomers, and those outrank the library that CLIBD_MON names.
+Dictionary dictionary_for(const Options& options, const gemmi::Structure& model, Findings& findings) {
+  const std::vector<std::string> residues = model.first_model().get_all_residue_names();
+  Dictionary dictionary;
+  for (const std::filesystem::path& path : options.ligands) {
+    const std::vector<gemmi::ChemComp> monomers = read_monomers(path);
+    for (const gemmi::ChemComp& monomer : monomers) dictionary.add(monomer);
+    if (std::ranges::find_first_of(monomers, residues, {}, &gemmi::ChemComp::name) == monomers.end())
+      findings.push_back(
+          {"ligand_not_in_model",
+           fmt::format(
+               "The model has no {}, so {} was not used. Build the ligand into its blob and refine again.",
+               monomers.front().name, path.filename().string())});
   }
-  log_tables(record, refinement);
-  record.say("Refined: R-work {:.3f}, R-free {:.3f} (from {:.3f}), {} waters", refinement.r.work,
-             refinement.r.free, refinement.r_start.free, refinement.waters);
-  record.add(refinement.findings);
+  const char* library = std::getenv("CLIBD_MON");
+  for (const std::string& name : residues) {
+    if (library == nullptr || dictionary.find(name) != nullptr) continue;
+    if (const std::optional<std::filesystem::path> path = library_file(library, name))
+      for (const gemmi::ChemComp& monomer : read_monomers(*path)) dictionary.add(monomer);
+  }
+  return dictionary;
 }
 
-void add_columns(std::vector<ExtraColumn>& columns, const char* amplitude, const char* phase,
-                 std::span<const Complex> f) {
-  if (f.empty()) return;
-  ExtraColumn lengths{amplitude, 'F'};
-  ExtraColumn angles{phase, 'P'};
-  for (const Complex value : f) {
-    lengths.values.push_back(std::sqrt(std::norm(value)));
-    angles.values.push_back(degrees(std::arg(value)));
-  }
-  columns.insert(columns.end(), {lengths, angles});
+bool has_hashed_flags(const MergedData& data) {
+  MergedData fresh = data;
+  for (MergedReflection& reflection : fresh.reflections) reflection.free_flag = no_flag;
+  complete_free_flags(fresh);
+  return std::ranges::equal(data.reflections, fresh.reflections, {}, &MergedReflection::is_free,
+                            &MergedReflection::is_free);
 }
 
-void write_files(OutputFolder& output, const Refinement& refinement) {
-  output.write_text("refined.cif", mmcif_text(refinement.model));
-  if (const std::optional<std::string> pdb = pdb_text(refinement.model))
-    output.write_text("refined.pdb", *pdb);
+/// A model that was refined against Harker's own flags before has an R-free well above its R-work.
+void check_free_set(const MergedData& data, Refinement& refinement) {
+  constexpr double refined_r = 0.28;
+  constexpr double honest_ratio = 1.1;
+  const RFactors& start = refinement.r_start;
+  if (start.work < refined_r && start.free < honest_ratio * start.work && has_hashed_flags(data))
+    refinement.findings.push_back(
+        {"new_free_set", fmt::format("The free set is new, and the model already fitted (R {:.3f}). If it "
+                                     "was refined against this crystal "
+                                     "form, R-free flatters it; use data with the original flags.",
+                                     start.work)});
+}
 
-  const MergedData& data = refinement.data;
-  const MapCoefficients& maps = refinement.maps;
-  std::vector<ExtraColumn> columns;
-  add_columns(columns, "FWT", "PHWT", maps.density);
-  add_columns(columns, "DELFWT", "PHDELWT", maps.difference);
-  add_columns(columns, "FAN", "PHAN", refinement.anomalous);
-  output.write("refined.mtz",
-               [&](const std::filesystem::path& path) { write_merged_mtz(path, data, columns); });
-
-  constexpr double margin = 5;
-  const gemmi::Box<gemmi::Fractional> box = gemmi::calculate_fractional_box(refinement.model, margin);
-  for (const auto& [name, coefficients] :
-       {std::pair{"2fofc.ccp4", &maps.density}, {"fofc.ccp4", &maps.difference}}) {
-    const DensityMap map = synthesise(data.cell, *data.group, maps.indices, *coefficients);
-    output.write_text(name, ccp4_map(map.grid, map.rms, data.cell, *data.group, box));
+/// Finds the setting in which the model fits, and returns the model with the data's cell in that setting.
+gemmi::Structure bring_data_to_model(Run& run, Dataset& data, gemmi::Structure model) {
+  const Record::Stage stage(run.record, "place");
+  if (!model.cell.is_crystal()) set_crystal(model, data.merged.cell, *data.merged.group);
+  const OwnGroup own_group = run.options.space_group != nullptr ? OwnGroup::Refused : OwnGroup::Allowed;
+  if (std::optional<ExistingFit> fit = find_existing_fit(data.merged, data.candidates, own_group, model)) {
+    adopt_setting(run, data, fit->setting);
+    if (fit->shift > 0) run.record.say("The model was first moved by {:.2f} A as a rigid body", fit->shift);
+    return std::move(fit->model);
   }
+  // That search knows only polymers. A random model has an R of 0.55 or more.
+  constexpr double fitting_r = 0.45;
+  if (r_factors(model.first_model(), data.merged).work < fitting_r) return model;
+  const auto describe = [](const gemmi::UnitCell& c) {
+    return fmt::format("{:.1f} {:.1f} {:.1f} {:.1f} {:.1f} {:.1f}", c.a, c.b, c.c, c.alpha, c.beta, c.gamma);
+  };
+  throw InputError(run.options.models.front().path,
+                   fmt::format("the model (cell {}, {}) does not fit the data (cell {}, {}) where it stands, "
+                               "in any indexing; place it with `harker run`",
+                               describe(model.cell), model.spacegroup_hm, describe(data.merged.cell),
+                               data.merged.group->xhm()));
 }
 
 }  // namespace
 
 Refinement refine_placed(Run& run, const MergedData& data, const gemmi::Structure& model) {
   const Record::Stage stage(run.record, "refine");
-  return refine(model, data, {run.options.waters}, stage.progress());
-}
-
-void publish_refinement(Run& run, const Refinement& refinement) {
-  const Record::Stage stage(run.record, "write");
-  record_refinement(run.record, refinement);
-  write_files(run.output, refinement);
+  Findings findings;
+  Refinement refinement = refine(
+      model, data, {run.options.waters, dictionary_for(run.options, model, findings)}, stage.progress());
+  refinement.findings.insert(refinement.findings.end(), findings.begin(), findings.end());
+  check_free_set(data, refinement);
+  return refinement;
 }
 
 void refine_in_place(Run& run, Dataset& data, const gemmi::Structure& model) {
-  if (const gemmi::SpaceGroup* group = model.find_spacegroup()) adopt_setting(run, data, {group});
-  publish_refinement(run, refine_placed(run, data.merged, model));
+  const gemmi::Structure placed = bring_data_to_model(run, data, model);
+  publish_refinement(run, refine_placed(run, data.merged, placed));
 }
 
 }  // namespace harker

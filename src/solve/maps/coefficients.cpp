@@ -5,21 +5,26 @@
 
 namespace harker {
 
-MergedData with_every_low_resolution_index(const MergedData& data) {
+void add_unmeasured(MergedData& data, std::vector<gemmi::Miller> indices) {
+  const gemmi::GroupOps operations = data.group->operations();
+  std::erase_if(indices, [&](const gemmi::Miller& hkl) {
+    return std::ranges::binary_search(data.reflections, hkl, {}, &MergedReflection::hkl) ||
+           operations.is_systematically_absent(hkl);
+  });
+  std::ranges::sort(indices);
+  for (const gemmi::Miller& hkl : indices) data.reflections.push_back({hkl});
+  std::ranges::inplace_merge(data.reflections, data.reflections.end() - std::ssize(indices), {},
+                             &MergedReflection::hkl);
+}
+
+MergedData with_every_low_resolution_index(MergedData data) {
   constexpr double low_resolution = 3.5;
   const gemmi::GroupOps operations = data.group->operations();
-  MergedData result = data;
-  std::erase_if(result.reflections,
+  add_unmeasured(
+      data, gemmi::make_miller_vector(data.cell, data.group, std::max(low_resolution, resolution_of(data))));
+  std::erase_if(data.reflections,
                 [&](const MergedReflection& r) { return operations.is_systematically_absent(r.hkl); });
-  const std::ptrdiff_t measured = std::ssize(result.reflections);
-  for (const gemmi::Miller& hkl :
-       gemmi::make_miller_vector(data.cell, data.group, std::max(low_resolution, resolution_of(data))))
-    if (!std::ranges::binary_search(data.reflections, hkl, {}, &MergedReflection::hkl))
-      result.reflections.push_back({hkl});
-  const auto added = result.reflections.begin() + measured;
-  std::ranges::sort(added, result.reflections.end(), {}, &MergedReflection::hkl);
-  std::ranges::inplace_merge(result.reflections, added, {}, &MergedReflection::hkl);
-  return result;
+  return data;
 }
 
 MapCoefficients map_coefficients(const ModelFit& fit) {

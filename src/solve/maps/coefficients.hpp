@@ -15,9 +15,12 @@ struct MapCoefficients {
   std::vector<Complex> phase_weights;
 };
 
+/// Adds an unmeasured reflection for each of these distinct indices that the data lack and the group allows.
+void add_unmeasured(MergedData& data, std::vector<gemmi::Miller> indices);
+
 /// The reflections that the space group allows, with an unmeasured one for each low-resolution index that is
 /// missing. A map without those has ripples as long as the molecule.
-MergedData with_every_low_resolution_index(const MergedData& data);
+MergedData with_every_low_resolution_index(MergedData data);
 
 MapCoefficients map_coefficients(const ModelFit& fit);
 

@@ -3,6 +3,7 @@
 #include <gemmi/model.hpp>
 #include <numeric>
 
+#include "solve/refine/hydrogens.hpp"
 #include "solve/refine/parameters.hpp"
 
 namespace harker {
@@ -10,6 +11,8 @@ namespace {
 
 /// An atom this near to its own image is on the symmetry element between them.
 constexpr double special_distance = 0.5;
+/// The B of a hydrogen over that of its atom.
+constexpr float ideal_b_ratio = 1.2F;
 
 /// Rows of orthonormal axes; the orthogonal frame's own if the atoms do not fix any.
 gemmi::Mat33 axes_of(const std::array<int, 3>& frame, std::span<const Scatterer> atoms) {
@@ -75,6 +78,16 @@ void FreeAtoms::add_riders(gemmi::Residue& residue, std::span<const int> heavy, 
   }
 }
 
+bool FreeAtoms::add_ideal_hydrogens(const Topology& topology) {
+  if (!riders_.empty()) return false;
+  for (int i = 0; i < std::ssize(topology.atoms); ++i) {
+    const std::array<int, 3> frame = frame_at(i, topology);
+    for (const gemmi::Vec3& offset : hydrogen_offsets(i, topology, atoms))
+      riders_.push_back({nullptr, frame, axes_of(frame, atoms).multiply(offset), ideal_b_ratio});
+  }
+  return true;
+}
+
 void FreeAtoms::find_special_positions(const gemmi::UnitCell& cell) {
   for (int i = 0; i < std::ssize(atoms); ++i) {
     const gemmi::Fractional x = cell.fractionalize(atoms[i].position);
@@ -104,7 +117,8 @@ std::vector<Scatterer> FreeAtoms::with_hydrogens(std::span<const Scatterer> move
   for (const Rider& rider : riders_) {
     const Scatterer& parent = moved[rider.frame[0]];
     all.push_back({parent.position + gemmi::Position(axes_of(rider.frame, moved).left_multiply(rider.offset)),
-                   gemmi::El::H, rider.hydrogen->occ, parent.b * rider.b_ratio});
+                   gemmi::El::H, rider.hydrogen != nullptr ? rider.hydrogen->occ : parent.occupancy,
+                   parent.b * rider.b_ratio});
   }
   return all;
 }
@@ -122,7 +136,8 @@ void FreeAtoms::fold_in_hydrogens(std::vector<ScattererGradient>& gradients) con
 void FreeAtoms::store() const {
   const std::vector<Scatterer> all = with_hydrogens(atoms);
   for (std::size_t i = 0; i < all.size(); ++i)
-    store_in(i < atoms.size() ? *sources_[i] : *riders_[i - atoms.size()].hydrogen, all[i]);
+    if (gemmi::Atom* atom = i < atoms.size() ? sources_[i] : riders_[i - atoms.size()].hydrogen)
+      store_in(*atom, all[i]);
 }
 
 }  // namespace harker

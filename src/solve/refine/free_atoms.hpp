@@ -21,6 +21,10 @@ class FreeAtoms {
   std::vector<Scatterer> atoms;
   std::string altlocs;
 
+  /// Lets hydrogens ride that the model does not list, and will not be given. False if it lists any of its
+  /// own.
+  bool add_ideal_hydrogens(const Topology& topology);
+
   /// Returns atoms that have left their symmetry element to it.
   void constrain(std::span<Scatterer> moved) const;
   /// The given atoms, followed by the hydrogens that ride on them.
@@ -32,7 +36,7 @@ class FreeAtoms {
 
  private:
   struct Rider {
-    gemmi::Atom* hydrogen;
+    gemmi::Atom* hydrogen;     ///< null for an ideal one
     std::array<int, 3> frame;  ///< its atom, and two more that fix the axes; -1 where there are none
     gemmi::Vec3 offset;        ///< along those axes
     float b_ratio;

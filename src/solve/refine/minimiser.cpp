@@ -43,9 +43,7 @@ Minimiser::Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, 
 
 void Minimiser::begin_cycle(const Weights& weights) {
   weights_ = weights;
-  restraints_.configure(
-      find_pairs(topology_, model_.atoms, model_.altlocs, fit_.data().cell, *fit_.data().group), weights);
-  target_ = weights.xray * fit_.target() + restraints_.linearise(model_.atoms);
+
   last_step_.resize(0);
   update_gradient();
 
@@ -64,6 +62,11 @@ void Minimiser::begin_cycle(const Weights& weights) {
           .setConstant(by_log_b * 2 / 15 + least_b_curvature);
   }
   for (Secant& secant : secants_) secant.change *= expected_.sum() / before;
+
+  restraints_.configure(
+      find_pairs(topology_, model_.atoms, model_.altlocs, fit_.data().cell, *fit_.data().group), weights,
+      expected_.head(layout_.positions()).mean());
+  target_ = weights.xray * fit_.target() + restraints_.linearise(model_.atoms);
 }
 
 void Minimiser::update_gradient() {

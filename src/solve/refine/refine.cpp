@@ -1,137 +1,137 @@
 #include "solve/refine/refine.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include <gemmi/polyheur.hpp>
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
 #include "formats/models/model_file.hpp"
-#include "solve/refine/minimiser.hpp"
-#include "solve/restraints/geometry.hpp"
+#include "solve/refine/protocol.hpp"
+#include "solve/restraints/topology.hpp"
 
 namespace harker {
 namespace {
 
-constexpr double xray_weight = 2;
-constexpr double b_sigma = 0.1;
-constexpr double shape_sigma = 0.1;
-constexpr double jelly_weight = 0;
-constexpr double steps_per_cycle = 3;
-constexpr double most_cycles = 8;
-constexpr double least_gain = 0.02;
-constexpr double aniso_limit = 0;
-constexpr double mask_move = 0.15;
-constexpr double early_sigma_a = 0.4;
-constexpr double early_cycles = 4;
-constexpr double early_jelly = 0;
-constexpr double early_xray = 2;
-
-double rms_move(std::span<const Scatterer> before, std::span<const Scatterer> after) {
-  double sum = 0;
-  for (std::size_t i = 0; i < before.size(); ++i) sum += before[i].position.dist_sq(after[i].position);
-  return std::sqrt(sum / before.size());
+void check_enough(const Refinement& result) {
+  constexpr std::ptrdiff_t least_reflections = 100;
+  const std::ptrdiff_t working = std::ranges::count_if(
+      result.data.reflections,
+      [](const MergedReflection& r) { return r.amplitude.mean.value > 0 && !r.is_free(); });
+  if (working < least_reflections)
+    throw ScienceFailure(
+        fmt::format("Only {} reflections are outside the free set, too few to refine against", working));
+  const std::vector<gemmi::const_CRA> sites = covalent_sites(result.model);
+  if (std::ranges::none_of(sites, [](const gemmi::const_CRA& site) { return site.atom->occ > 0; }))
+    throw ScienceFailure(
+        "The model has nothing to refine: it holds only waters, hydrogens or atoms of zero occupancy");
 }
 
-class Protocol {
- public:
-  Protocol(Refinement& result, const MergedData& data, RefineOptions& options)
-      : result_(result),
-        topology_(build_topology(result.model, options.dictionary)),
-        model_(result.model, topology_),
-        fit_(amplitudes_of(data), model_.with_hydrogens(model_.atoms)) {}
-
-  void run() {
-    result_.r_start = fit_.r_factors();
-    match_overall_b(fit_);
-    const double d_min = fit_.data().d_min();
-    bool moved = false;
-    for (const double limit : {3.5, 2.6, 1.9}) {
-      if (limit < 1.25 * d_min || (!moved && fit_.sigma_a_at(limit / 1.35) > early_sigma_a)) continue;
-      ModelFit coarse(fit_.data().to_resolution(limit), model_.with_hydrogens(model_.atoms));
-      converge(coarse, {early_xray, b_sigma, shape_sigma, early_jelly}, early_cycles, false);
-      moved = true;
-    }
-    if (moved) refresh();
-    converge(fit_, {xray_weight, b_sigma, shape_sigma, jelly_weight}, most_cycles, d_min < aniso_limit);
-    model_.store();
-    finish();
+/// Swapped Friedel mates, or a mirrored detector, leave every other statistic as it was.
+void check_anomalous_sign(Refinement& result) {
+  constexpr int lightest = 15;
+  constexpr double map_d_min = 2.5;
+  constexpr double clearly_negative = -4;
+  std::vector<Scatterer> atoms = scatterers_of(result.model.first_model());
+  std::erase_if(atoms, [](const Scatterer& atom) {
+    return gemmi::Element(atom.element).atomic_number() < lightest || atom.occupancy <= 0;
+  });
+  if (result.anomalous.empty() || atoms.empty()) return;
+  const DensityMap map =
+      synthesise(result.data.cell, *result.data.group, result.maps.indices, result.anomalous, map_d_min);
+  double sum = 0;
+  double variance = 0;
+  for (const Scatterer& atom : atoms) {
+    const double weight = atom.occupancy * square(gemmi::Element(atom.element).atomic_number());
+    sum += weight * map.at(atom.position);
+    variance += square(weight * map.rms);
   }
+  result.anomalous_z = sum / std::sqrt(variance);
+  if (result.anomalous_z < clearly_negative)
+    result.findings.push_back(
+        {"anomalous_sign",
+         fmt::format("The anomalous map is negative at the model's heavier atoms (Z = {:.1f}), so I(+) and "
+                     "I(-) are swapped. Check the columns, or the detector geometry.",
+                     result.anomalous_z)});
+}
 
- private:
-  void refresh() {
-    fit_.set_atoms(model_.with_hydrogens(model_.atoms));
-    fit_.update_solvent(model_.atoms);
-    fit_.update_scales();
-    match_overall_b(fit_);
+gemmi::RefinementInfo statistics_of(const Refinement& result) {
+  gemmi::RefinementInfo info;
+  info.id = "X-RAY DIFFRACTION";
+  info.cross_validation_method = "THROUGHOUT";
+  info.resolution_low = result.shells.front().d_max;
+  info.resolution_high = result.shells.back().d_min;
+  info.work_set_count = info.rfree_set_count = 0;
+  for (const ShellFit& shell : result.shells) {
+    info.work_set_count += shell.working;
+    info.rfree_set_count += shell.free;
   }
+  info.reflection_count = info.work_set_count + info.rfree_set_count;
+  info.r_work = std::round(result.r.work * 1e4) / 1e4;
+  info.r_free = std::round(result.r.free * 1e4) / 1e4;
+  info.mean_b = std::round(result.mean_b * 100) / 100;
+  return info;
+}
 
-  /// Moves the isotropic part of the scale into the atoms.
-  void match_overall_b(ModelFit& fit) {
-    const auto excess = static_cast<float>(fit.scale().b(fit.data().cell).trace() / 3);
-    if (std::abs(excess) < 2) return;
-    for (Scatterer& atom : model_.atoms) {
-      const float b = std::max(atom.b + excess, atom.b / 4);
-      set_displacement(atom, b, components_of(atom.b_anisotropy) / std::max(b, atom.b));
-    }
-    fit.set_atoms(model_.with_hydrogens(model_.atoms));
-    fit.update_scales();
-  }
+/// The statistics of an earlier refinement would now describe other coordinates.
+void rewrite_header(Refinement& result) {
+  gemmi::Structure& model = result.model;
+  const gemmi::RefinementInfo info = statistics_of(result);
+  model.resolution = info.resolution_high;
+  model.meta.refinement = {info};
+  std::erase_if(model.meta.software, [](const gemmi::SoftwareItem& item) {
+    return item.classification == gemmi::SoftwareItem::Refinement;
+  });
+  model.meta.software.push_back(
+      {.name = "Harker", .version = HARKER_VERSION, .classification = gemmi::SoftwareItem::Refinement});
+  for (const gemmi::CRA site : model.first_model().all()) site.atom->tls_group_id = -1;
 
-  void converge(ModelFit& fit, const Weights& weights, int cycles, bool anisotropic) {
-    Minimiser minimiser(fit, model_, topology_, anisotropic);
-    std::vector<Scatterer> masked = model_.atoms;
-    for (int cycle = 0; cycle < cycles; ++cycle) {
-      minimiser.begin_cycle(weights);
-      double gain = 0;
-      for (int step = 0; step < steps_per_cycle; ++step) gain += minimiser.step();
-      if (rms_move(masked, model_.atoms) > mask_move) {
-        masked = model_.atoms;
-        fit.update_solvent(masked);
-      }
-      fit.update_scales();
-      if (&fit == &fit_) match_overall_b(fit);
-      const GeometryQuality quality = geometry_quality(topology_, model_.atoms);
-      result_.cycles.push_back({fit.data().d_min(), static_cast<int>(model_.atoms.size()), fit.r_factors(),
-                                quality.rmsz_bond, quality.rmsz_angle});
-      if (gain < least_gain * model_.atoms.size()) break;
-    }
-  }
-
-  void finish() {
-    const GeometryQuality quality = geometry_quality(topology_, model_.atoms);
-    result_.rmsz_bond = quality.rmsz_bond;
-    result_.rmsz_angle = quality.rmsz_angle;
-    result_.rms_bond = quality.rms_bond;
-    result_.rms_angle_deg = quality.rms_angle_deg;
-    result_.r = fit_.r_factors();
-    result_.scale = fit_.scale();
-    result_.shells = fit_.shell_fits();
-    for (const Scatterer& atom : model_.atoms)
-      result_.mean_b += atom.b / static_cast<double>(model_.atoms.size());
-    result_.waters = static_cast<int>(model_.atoms.size() - topology_.atoms.size());
-    result_.maps = map_coefficients(fit_);
-    if (!topology_.held.empty())
-      result_.findings.push_back(
-          {"no_dictionary",
-           fmt::format("there is no dictionary for {}; the geometry was held as in the input",
-                       fmt::join(topology_.held, ", "))});
-  }
-
-  Refinement& result_;
-  Topology topology_;
-  FreeAtoms model_;
-  ModelFit fit_;
-};
+  const auto number = [](const std::string& remark) {
+    return remark.size() < 10 ? 0 : std::atoi(remark.substr(7, 3).c_str());
+  };
+  std::erase_if(model.raw_remarks, [&](const std::string& remark) {
+    return gemmi::in_vector(number(remark), {2, 3, 290, 375, 500, 525});
+  });
+  std::vector<std::string> remarks{
+      fmt::format("REMARK   2 RESOLUTION. {:7.2f} ANGSTROMS.", info.resolution_high),
+      "REMARK   3 REFINEMENT.",
+      "REMARK   3   PROGRAM     : HARKER " HARKER_VERSION,
+      fmt::format("REMARK   3   RESOLUTION RANGE HIGH (ANGSTROMS) : {:.2f}", info.resolution_high),
+      fmt::format("REMARK   3   RESOLUTION RANGE LOW  (ANGSTROMS) : {:.2f}", info.resolution_low),
+      fmt::format("REMARK   3   R VALUE            (WORKING SET) : {:.4f}", info.r_work)};
+  if (info.rfree_set_count > 0)
+    remarks.push_back(fmt::format("REMARK   3   FREE R VALUE                     : {:.4f}", info.r_free));
+  if (result.riding_hydrogens)
+    remarks.emplace_back("REMARK   3   RIDING HYDROGENS WERE COUNTED BUT ARE NOT LISTED.");
+  if (result.twin_law)
+    remarks.push_back(fmt::format("REMARK   3   TWIN LAW {}, FRACTION {:.3f}",
+                                  result.twin_law->as_hkl().triplet(), result.scale.twin_fraction));
+  model.raw_remarks.insert(
+      std::ranges::find_if(model.raw_remarks, [&](const std::string& remark) { return number(remark) > 3; }),
+      remarks.begin(), remarks.end());
+}
 
 }  // namespace
 
-Refinement refine(gemmi::Structure model, const MergedData& data, RefineOptions options, const Progress&) {
-  Refinement result{std::move(model)};
-  result.model.models.erase(result.model.models.begin() + 1, result.model.models.end());
+Refinement refine(gemmi::Structure model, const MergedData& data, RefineOptions options,
+                  const Progress& progress) {
+  Refinement result{std::move(model), with_every_low_resolution_index(data)};
+  std::vector<gemmi::Model>& members = result.model.models;
+  if (members.size() > 1)
+    result.findings.push_back(
+        {"several_models",
+         fmt::format("The file holds {} models; only the first was refined and written.", members.size())});
+  members.erase(members.begin() + 1, members.end());
   set_crystal(result.model, data.cell, *data.group);
-  result.data = with_every_low_resolution_index(data);
-  Protocol(result, result.data, options).run();
+  gemmi::setup_entities(result.model);
+  check_enough(result);
+
+  run_protocol(result, options, progress);
+  for (const gemmi::Chain& chain : result.model.first_model().chains)
+    result.waters += static_cast<int>(std::ranges::count_if(chain.residues, &gemmi::Residue::is_water));
   result.anomalous = anomalous_coefficients(result.maps, result.data);
+  check_anomalous_sign(result);
+  rewrite_header(result);
   return result;
 }
 

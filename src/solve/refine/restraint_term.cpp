@@ -9,7 +9,7 @@ namespace {
 constexpr float sphere_sigma = 0.3F;
 constexpr float water_sphere_sigma = 0.15F;
 /// Of the difference between two bonded atoms' displacements along their bond, over B.
-constexpr float rigid_bond_sigma = 0.05F;
+constexpr float rigid_bond_sigma = 0.1F;
 
 }  // namespace
 
@@ -20,7 +20,8 @@ RestraintTerm::RestraintTerm(const Topology& topology, const Layout& layout)
       displacement_rows_(layout.displacements()),
       position_factor_(covalent_envelope(topology, layout.atoms)) {}
 
-void RestraintTerm::configure(NearbyPairs pairs, const Weights& weights) {
+void RestraintTerm::configure(NearbyPairs pairs, const Weights& weights, double xray_curvature) {
+  if (weights.jelly > 0) spring_sigma_ = 1 / std::sqrt(weights.jelly * xray_curvature);
   pairs_ = std::move(pairs);
   weights_ = weights;
 }
@@ -70,7 +71,9 @@ void RestraintTerm::write_displacement_rows(std::span<const Scatterer> atoms, st
 double RestraintTerm::linearise(std::span<const Scatterer> atoms) {
   position_rows_.fill([&](Rows<3>::Piece& piece) {
     write_covalent_rows(topology_, atoms, piece);
-    write_pair_rows(topology_, pairs_, weights_.jelly, atoms, piece);
+    write_contact_rows(topology_, pairs_, atoms, piece);
+    write_ncs_rows(pairs_, weights_.ncs_sigma, atoms, piece);
+    if (weights_.jelly > 0) write_spring_rows(pairs_, spring_sigma_, atoms, piece);
   });
   std::vector<float> values(layout_.displacements());
   for (int i = 0; i < layout_.atoms; ++i) {

@@ -10,7 +10,8 @@ struct Weights {
   double xray = 1;         ///< of the log-likelihood, where a restraint has half its squared Z
   double b_sigma = 1;      ///< of the difference in log B across a bond
   double shape_sigma = 1;  ///< of that in a component of the shape
-  double jelly = 0;        ///< 1 / sigma of the springs, in 1 / A
+  double ncs_sigma = 1;    ///< of the difference in a distance between copies, A
+  double jelly = 0;  ///< the stiffness of a spring, over the mean curvature of the X-ray term at an atom
 };
 
 /// All restraints on a model as one sum of squares, linearised at a point.
@@ -19,7 +20,7 @@ class RestraintTerm {
   /// The topology must outlive this.
   RestraintTerm(const Topology& topology, const Layout& layout);
 
-  void configure(NearbyPairs pairs, const Weights& weights);
+  void configure(NearbyPairs pairs, const Weights& weights, double xray_curvature);
   /// Moves to these atoms, and returns the restraints' energy there.
   double linearise(std::span<const Scatterer> atoms);
 
@@ -39,6 +40,7 @@ class RestraintTerm {
   Layout layout_;
   NearbyPairs pairs_;
   Weights weights_;
+  double spring_sigma_ = 0;
   Rows<3> position_rows_;
   Rows<1> displacement_rows_;
   EnvelopeCholesky position_factor_;

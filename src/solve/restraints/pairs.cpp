@@ -14,7 +14,7 @@ constexpr double search_radius = 4.4;
 constexpr float spring_radius = 4.2F;
 /// Contacts are listed while they are within this of their limit.
 constexpr float contact_margin = 0.7F;
-constexpr float contact_sigma = 0.2F;
+constexpr float contact_sigma = 0.25F;
 /// What a hydrogen bond, and a torsion, allow two atoms to overlap.
 constexpr float hydrogen_bond_overlap = 0.35F;
 constexpr float torsion_overlap = 0.55F;
@@ -22,9 +22,12 @@ constexpr float torsion_overlap = 0.55F;
 constexpr float metal_contact = 1.85F;
 constexpr float carbon_radius = 1.7F;
 constexpr float carbon_h_radius = 1.9F;
+/// Distances that differ by more than this between copies pull on each other less and less.
+constexpr double ncs_tolerance = 0.6;
+/// How alike the B factors of two atoms should be, beside a bonded pair's: across an angle, and further apart
+/// at 3 A.
 constexpr float alike_second = 0.7F;
 constexpr float alike_far = 0.4F;
-constexpr float alike_power = 2.0F;
 
 /// Van der Waals radii (Bondi 1964, J. Phys. Chem. 68, 441), with carbon widened for the hydrogens that it
 /// bears.
@@ -104,7 +107,7 @@ class PairFinder {
 
   static float likeness(int bonds, float distance) {
     if (bonds <= 2) return bonds == 1 ? 1 : alike_second;
-    return alike_far * std::pow(3 / std::max(3.0F, distance), alike_power);
+    return alike_far * square(3 / std::max(3.0F, distance));
   }
 
   const Topology& topology_;
@@ -154,15 +157,42 @@ NearbyPairs find_pairs(const Topology& topology, std::span<const Scatterer> atom
     pairs.springs.insert(pairs.springs.end(), part.springs.begin(), part.springs.end());
     pairs.alike.insert(pairs.alike.end(), part.alike.begin(), part.alike.end());
   }
+  for (const PairRestraint& spring : pairs.springs) {
+    const int a = topology.ncs_partners[spring.a];
+    const int b = topology.ncs_partners[spring.b];
+    constexpr double unrelated = 2;
+    if (a >= 0 && b >= 0 && std::abs(atoms[a].position.dist(atoms[b].position) - spring.distance) < unrelated)
+      pairs.copies.push_back({spring.a, spring.b, a, b});
+  }
   return pairs;
 }
 
-void write_pair_rows(const Topology& topology, const NearbyPairs& pairs, double jelly_weight,
-                     std::span<const Scatterer> atoms, Rows<3>::Piece& piece) {
+void write_contact_rows(const Topology& topology, const NearbyPairs& pairs, std::span<const Scatterer> atoms,
+                        Rows<3>::Piece& piece) {
   write_distances(piece.share(topology.links), pairs.rotations, Sides::Both, 1, atoms, piece);
   write_distances(piece.share(pairs.contacts), pairs.rotations, Sides::TooClose, 1, atoms, piece);
-  if (jelly_weight > 0)
-    write_distances(piece.share(pairs.springs), pairs.rotations, Sides::Both, jelly_weight, atoms, piece);
+}
+
+void write_spring_rows(const NearbyPairs& pairs, double sigma, std::span<const Scatterer> atoms,
+                       Rows<3>::Piece& piece) {
+  write_distances(piece.share(pairs.springs), pairs.rotations, Sides::Both, 1 / sigma, atoms, piece);
+}
+
+void write_ncs_rows(const NearbyPairs& pairs, double sigma, std::span<const Scatterer> atoms,
+                    Rows<3>::Piece& piece) {
+  for (const std::array<int, 4>& four : piece.share(pairs.copies)) {
+    const std::array<gemmi::Vec3, 2> r{atoms[four[1]].position - atoms[four[0]].position,
+                                       atoms[four[3]].position - atoms[four[2]].position};
+    const std::array lengths{r[0].length() + 1e-9, r[1].length() + 1e-9};
+    const double z = (lengths[0] - lengths[1]) / sigma;
+    const double relief = 1 / (1 + square((lengths[0] - lengths[1]) / ncs_tolerance));
+    for (int i = 0; i < 4; ++i) {
+      const gemmi::Vec3f slope =
+          in_float(r[i / 2] * ((i == 1 || i == 2 ? relief : -relief) / (sigma * lengths[i / 2])));
+      piece.add(four[i], {slope.x, slope.y, slope.z});
+    }
+    piece.end_row(relief * z, relief * z * z / 2);
+  }
 }
 
 }  // namespace harker

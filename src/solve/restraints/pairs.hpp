@@ -20,15 +20,24 @@ struct NearbyPairs {
   std::vector<PairRestraint> contacts;  ///< least distances
   std::vector<PairRestraint> springs;   ///< present distances within one copy of the model, for jelly-body
   std::vector<Alike> alike;
+  std::vector<std::array<int, 4>> copies;  ///< two atoms, and their partners in another copy of the chain
 };
 
 /// Atoms beyond those of the topology are waters, for which `altlocs` goes on.
 NearbyPairs find_pairs(const Topology& topology, std::span<const Scatterer> atoms, std::string_view altlocs,
                        const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group);
 
-/// Writes a piece's share of the topology's links, the contacts that are too close and, with a `jelly_weight`
-/// (1 / sigma) above zero, the springs (Murshudov et al. 2011, Acta Cryst. D67, 355).
-void write_pair_rows(const Topology& topology, const NearbyPairs& pairs, double jelly_weight,
-                     std::span<const Scatterer> atoms, Rows<3>::Piece& piece);
+/// Writes a piece's share of the topology's links, and of the contacts that are too close.
+void write_contact_rows(const Topology& topology, const NearbyPairs& pairs, std::span<const Scatterer> atoms,
+                        Rows<3>::Piece& piece);
+
+/// Jelly-body: the springs resist any change of distance (Murshudov et al. 2011, Acta Cryst. D67, 355).
+void write_spring_rows(const NearbyPairs& pairs, double sigma, std::span<const Scatterer> atoms,
+                       Rows<3>::Piece& piece);
+
+/// Local NCS, from the same paper: distances should agree between copies. The Geman-McClure function lets go
+/// of those that plainly differ.
+void write_ncs_rows(const NearbyPairs& pairs, double sigma, std::span<const Scatterer> atoms,
+                    Rows<3>::Piece& piece);
 
 }  // namespace harker

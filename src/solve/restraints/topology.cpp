@@ -5,6 +5,7 @@
 
 #include "base/units.hpp"
 #include "solve/restraints/held_geometry.hpp"
+#include "solve/restraints/ncs.hpp"
 
 namespace harker {
 namespace {
@@ -63,6 +64,7 @@ class Builder {
       topology_.atoms[bond.atoms[1]].bonded.push_back(bond.atoms[0]);
     }
     hold_unknown_geometry(topology_, model_, sites_, grid);
+    topology_.ncs_partners = ncs_partners(sites_);
     return std::move(topology_);
   }
 

@@ -51,6 +51,7 @@ struct Topology {
   std::vector<Restraint> chiralities;
   std::vector<PlaneRestraint> planes;
   std::vector<PairRestraint> links;  ///< those to metals, and those that cross symmetry
+  std::vector<int> ncs_partners;     ///< for each atom, the same in another copy of its chain, or -1
   std::vector<std::string> held;     ///< residues, and atoms of known residues, that have no dictionary
 };
 

@@ -44,6 +44,17 @@ Amplitudes Amplitudes::to_resolution(double limit) const {
   return result;
 }
 
+void Amplitudes::pair_twin_mates(const gemmi::Op& law) {
+  const gemmi::GroupOps operations = group->operations();
+  const gemmi::ReciprocalAsu asu(group);
+  for (Amplitude& reflection : reflections) {
+    const gemmi::Miller hkl = asu.to_asu(law.apply_to_hkl(reflection.hkl), operations).first;
+    const auto mate = std::ranges::lower_bound(reflections, hkl, {}, &Amplitude::hkl);
+    reflection.twin_mate =
+        mate != reflections.end() && mate->hkl == hkl ? static_cast<int>(mate - reflections.begin()) : -1;
+  }
+}
+
 Amplitudes amplitudes_of(const MergedData& data) {
   const std::vector<float> expected = expected_intensities(data, fit_wilson(data));
   const gemmi::GroupOps operations = data.group->operations();

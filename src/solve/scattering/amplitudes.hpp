@@ -16,6 +16,7 @@ struct Amplitude {
   float unit = 1;         ///< the root of the expected intensity, which turns E into F
   float effective = 0;    ///< E
   float reliability = 0;  ///< 0 if it was not measured
+  int twin_mate = -1;     ///< the reflection that a second domain lays on this one, if any
   bool centric = false;
   bool free = false;
 
@@ -30,7 +31,10 @@ struct Amplitudes {
 
   [[nodiscard]] std::vector<gemmi::Miller> indices() const;
   [[nodiscard]] double d_min() const;
+  /// Call it before pairing twin mates.
   [[nodiscard]] Amplitudes to_resolution(double limit) const;
+  /// `law` is twofold. A reflection whose mate is not in the list is taken as untwinned.
+  void pair_twin_mates(const gemmi::Op& law);
 };
 
 /// In the order of the data.

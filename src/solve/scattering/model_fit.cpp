@@ -112,13 +112,20 @@ double ModelFit::target() const {
 }
 
 std::vector<ScattererGradient> ModelFit::gradient(std::span<const Scatterer> atoms) {
-  std::vector<Complex> by_factor(factors_.size());
+  // Twice the derivative by each model intensity, which a reflection shares with its twin mate.
+  std::vector<float> by_intensity(factors_.size());
   for_each_index(factors_.size(), [&](std::size_t i) {
     const AmplitudePair<float> p = pair(i);
     if (factors_[i].weight == 0 || p.model == 0) return;
     const float slope = (p.centric ? 1.0F : 2.0F) * (p.model - figure_of_merit(p) * p.observed) / p.variance;
-    const Complex f = f_atoms_[i] + factors_[i].solvent;
-    by_factor[i] = factors_[i].weight * slope * p.model / std::norm(f) * f;
+    by_intensity[i] = factors_[i].weight * slope * p.model / square(model_amplitude(i));
+  });
+  std::vector<Complex> by_factor(factors_.size());
+  const auto fraction = static_cast<float>(scale_->twin_fraction);
+  for_each_index(factors_.size(), [&](std::size_t i) {
+    const int mate = data_.reflections[i].twin_mate;
+    by_factor[i] = (mate < 0 ? by_intensity[i] : std::lerp(by_intensity[i], by_intensity[mate], fraction)) *
+                   model_factor(i);
   });
   return calculator_.gradient(atoms, by_factor);
 }
@@ -205,13 +212,14 @@ std::vector<MapTerms> ModelFit::map_terms() const {
   for_each_index(terms.size(), [&](std::size_t i) {
     const Amplitude& r = data_.reflections[i];
     const Factors& factors = factors_[i];
-    const Complex f = f_atoms_[i] + factors.solvent;
+    const Complex f = model_factor(i);
     const float to_electrons = r.unit / factors.overall;
     terms[i].model = to_electrons * factors.sigma_a * factors.to_e * f;
     if (!r.measured() || f == Complex()) return;
     const AmplitudePair<float> p = pair(i);
     const float m = figure_of_merit(p);
-    const Complex phase = f / std::sqrt(std::norm(f));
+    // In a twin this is shorter or longer than 1, and shares the observation out as the model does.
+    const Complex phase = f / model_amplitude(i);
     terms[i].phase_weight = m / factors.overall * phase;
     // The share of the misfit that is the model's fault, and not the measurement's.
     const float share = r.reliability * (1 - square(factors.sigma_a)) / p.variance;

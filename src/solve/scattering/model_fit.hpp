@@ -75,8 +75,13 @@ class ModelFit {
   };
   struct RSums;
 
+  [[nodiscard]] Complex model_factor(std::size_t i) const { return f_atoms_[i] + factors_[i].solvent; }
   [[nodiscard]] float model_amplitude(std::size_t i) const {
-    return std::sqrt(std::norm(f_atoms_[i] + factors_[i].solvent));
+    const float own = std::norm(model_factor(i));
+    const int mate = data_.reflections[i].twin_mate;
+    if (mate < 0) return std::sqrt(own);
+    return std::sqrt(
+        std::lerp(own, std::norm(model_factor(mate)), static_cast<float>(scale_->twin_fraction)));
   }
   [[nodiscard]] AmplitudePair<float> pair(std::size_t i) const {
     return pair_of(data_.reflections[i], factors_[i].to_e * model_amplitude(i), factors_[i].sigma_a);

@@ -9,7 +9,7 @@
 namespace harker {
 namespace {
 
-enum Parameter { LogK, SolventDensity, SolventB, FirstTensor };
+enum Parameter { LogK, SolventDensity, SolventB, TwinFraction, FirstTensor };
 
 constexpr int max_parameters = FirstTensor + 6;
 
@@ -72,39 +72,26 @@ ModelScale rough_scale(const Amplitudes& data, std::span<const Complex> f_atoms,
   return scale;
 }
 
-}  // namespace
+/// A reflection's intensity on the scale of the atoms, and half its derivative by the solvent's density.
+struct Intensity {
+  double value;
+  double by_density;
+};
 
-ModelScale fit_model_scale(const Amplitudes& data, std::span<const Complex> f_atoms,
-                           std::span<const Complex> f_mask, const ModelScale* start) {
-  const std::vector<Sample> samples = samples_of(data);
-  if (samples.empty()) return {};
-  const std::vector<gemmi::SMat33<double>> basis = tensor_basis(data);
-  const int size = FirstTensor + static_cast<int>(basis.size());
-  ModelScale scale = start != nullptr ? *start : rough_scale(data, f_atoms, f_mask, samples);
-  // Weights of 1 / unit lie between least squares on F and on E, and come close to minimising R.
-  double mean_unit = 0;
-  for (const Sample& sample : samples) mean_unit += data.reflections[sample.reflection].unit / samples.size();
+/// One Gauss-Newton step.
+class ScaleEquations {
+ public:
+  ScaleEquations(const Amplitudes& data, std::span<const Complex> f_atoms, std::span<const Complex> f_mask,
+                 std::span<const Sample> samples)
+      : data_(data), f_atoms_(f_atoms), f_mask_(f_mask), samples_(samples), basis_(tensor_basis(data)) {
+    for (const Sample& sample : samples)
+      mean_unit_ += data.reflections[sample.reflection].unit / samples.size();
+  }
 
-  for (int cycle = 0; cycle < (start != nullptr ? 2 : 6); ++cycle) {
+  void improve(ModelScale& scale) const {
     NormalEquations equations =
-        parallel_sum(samples.size(), 1024, NormalEquations(size), [&](auto& sum, std::size_t n) {
-          const std::size_t i = samples[n].reflection;
-          const Amplitude& r = data.reflections[i];
-          const double k = scale.overall(r.hkl);
-          const Complex solvent = std::exp(static_cast<float>(-scale.solvent_b / 4) * r.s2) * f_mask[i];
-          const Complex f = f_atoms[i] + static_cast<float>(scale.solvent_density) * solvent;
-          const double length = std::sqrt(std::norm(f)) + 1e-9;
-          const double by_density = k * (f.real() * solvent.real() + f.imag() * solvent.imag()) / length;
-          std::array<Term, max_parameters> terms{
-              {{LogK, k * length},
-               {SolventDensity, by_density},
-               {SolventB, -r.s2 / 4 * scale.solvent_density * by_density}}};
-          for (int j = FirstTensor; j < size; ++j)
-            terms[j] = {j, -k * length * basis[j - FirstTensor].r_u_r(r.hkl) / 4};
-          const double residual = r.observed - k * length;
-          sum.add(std::span(terms).first(size), residual,
-                  samples[n].weight / (r.unit * mean_unit * std::sqrt(1 + square(2 * residual / r.unit))));
-        });
+        parallel_sum(samples_.size(), 1024, NormalEquations(size()),
+                     [&](NormalEquations& sum, std::size_t n) { add(sum, samples_[n], scale); });
     // Data without low resolution leave the solvent at its usual values (Fokine & Urzhumtsev 2002, Acta
     // Cryst. D58, 1387). The equations above have a standard deviation near 0.3.
     const ModelScale usual;
@@ -112,14 +99,64 @@ ModelScale fit_model_scale(const Amplitudes& data, std::span<const Complex> f_at
                   square(0.3 / 0.05));
     equations.add({{Term{SolventB, 1}}}, usual.solvent_b - scale.solvent_b, square(0.3 / 20));
     const Eigen::VectorXd shift = equations.solve();
-    if (!shift.allFinite()) break;
+    if (!shift.allFinite()) return;
     const double step = 1 / std::max({1.0, std::abs(shift[LogK]) / 0.5, std::abs(shift[SolventB]) / 40});
     scale.log_k += step * shift[LogK];
     scale.solvent_density = std::clamp(scale.solvent_density + step * shift[SolventDensity], 0.0, 0.6);
-    scale.solvent_b = std::clamp(scale.solvent_b + step * shift[SolventB], 10.0, 300.0);
-    for (int j = FirstTensor; j < size; ++j)
-      scale.b_by_index = scale.b_by_index + basis[j - FirstTensor].scaled(step * shift[j]);
+    scale.solvent_b = std::clamp(scale.solvent_b + step * shift[SolventB], 0.0, 300.0);
+    scale.twin_fraction = std::clamp(scale.twin_fraction + step * shift[TwinFraction], 0.0, 1.0);
+    for (int j = FirstTensor; j < size(); ++j)
+      scale.b_by_index = scale.b_by_index + basis_[j - FirstTensor].scaled(step * shift[j]);
   }
+
+ private:
+  [[nodiscard]] int size() const { return FirstTensor + static_cast<int>(basis_.size()); }
+
+  [[nodiscard]] Intensity intensity(std::size_t i, const ModelScale& scale) const {
+    const Complex solvent =
+        std::exp(static_cast<float>(-scale.solvent_b / 4) * data_.reflections[i].s2) * f_mask_[i];
+    const Complex f = f_atoms_[i] + static_cast<float>(scale.solvent_density) * solvent;
+    return {std::norm(f), f.real() * solvent.real() + f.imag() * solvent.imag()};
+  }
+
+  void add(NormalEquations& sum, const Sample& sample, const ModelScale& scale) const {
+    const Amplitude& r = data_.reflections[sample.reflection];
+    const Intensity own = intensity(sample.reflection, scale);
+    const Intensity mate = r.twin_mate < 0 ? own : intensity(r.twin_mate, scale);
+    const double k = scale.overall(r.hkl);
+    const double length = std::sqrt(own.value + scale.twin_fraction * (mate.value - own.value)) + 1e-9;
+    const double by_density =
+        k * (own.by_density + scale.twin_fraction * (mate.by_density - own.by_density)) / length;
+    std::array<Term, max_parameters> terms{
+        {{LogK, k * length},
+         {SolventDensity, by_density},
+         {SolventB, -r.s2 / 4 * scale.solvent_density * by_density},
+         {TwinFraction, k * (mate.value - own.value) / (2 * length + r.unit / k / 10)}}};
+    for (int j = FirstTensor; j < size(); ++j)
+      terms[j] = {j, -k * length * basis_[j - FirstTensor].r_u_r(r.hkl) / 4};
+    const double residual = r.observed - k * length;
+    // Weights of 1 / unit lie between least squares on F and on E, and come close to minimising R.
+    sum.add(std::span(terms).first(size()), residual,
+            sample.weight / (r.unit * mean_unit_ * std::sqrt(1 + square(2 * residual / r.unit))));
+  }
+
+  const Amplitudes& data_;
+  std::span<const Complex> f_atoms_;
+  std::span<const Complex> f_mask_;
+  std::span<const Sample> samples_;
+  std::vector<gemmi::SMat33<double>> basis_;
+  double mean_unit_ = 0;
+};
+
+}  // namespace
+
+ModelScale fit_model_scale(const Amplitudes& data, std::span<const Complex> f_atoms,
+                           std::span<const Complex> f_mask, const ModelScale* start) {
+  const std::vector<Sample> samples = samples_of(data);
+  if (samples.empty()) return {};
+  ModelScale scale = start != nullptr ? *start : rough_scale(data, f_atoms, f_mask, samples);
+  const ScaleEquations equations(data, f_atoms, f_mask, samples);
+  for (int cycle = 0; cycle < (start != nullptr ? 2 : 6); ++cycle) equations.improve(scale);
   return scale;
 }
 

@@ -13,6 +13,7 @@ struct ModelScale {
   gemmi::SMat33<double> b_by_index{};  ///< B as a quadratic form of h, k and l
   double solvent_density = 0.35;       ///< e/A^3
   double solvent_b = 46;
+  double twin_fraction = 0;  ///< the share of the intensity that comes from a reflection's twin mate
 
   [[nodiscard]] float overall(const gemmi::Miller& hkl) const {
     return std::exp(static_cast<float>(log_k - b_by_index.r_u_r(hkl) / 4));

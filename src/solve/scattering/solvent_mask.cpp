@@ -1,8 +1,7 @@
 #include "solve/scattering/solvent_mask.hpp"
 
-#include <bit>
 #include <gemmi/solmask.hpp>
-#include <numeric>
+#include <map>
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
@@ -16,7 +15,7 @@ using Word = std::uint64_t;
 constexpr double spacing = 0.63;
 constexpr double probe_radius = 1.0;
 constexpr double shrink_radius = 0.8;
-constexpr double largest_cavity = 50;  // A^3
+
 /// The mask is transformed in blocks of 2 x 2 x 2 points, which still sample this resolution.
 constexpr double solvent_d_min = 2.7;
 
@@ -24,15 +23,6 @@ constexpr double solvent_d_min = 2.7;
 void clear_bits(Word* row, int begin, int end) {
   for (; begin < end; begin = (begin | 63) + 1)
     row[begin >> 6] &= ~((~Word{0} >> std::max(0, 64 - (end - begin))) << (begin & 63));
-}
-
-/// The first bit at or after `from` that has the `wanted` value, or `size`.
-int find_bit(const Word* row, int size, int from, bool wanted) {
-  for (; from < size; from = (from | 63) + 1) {
-    const Word word = (wanted ? row[from >> 6] : ~row[from >> 6]) >> (from & 63);
-    if (word != 0) return std::min(size, from + std::countr_zero(word));
-  }
-  return size;
 }
 
 /// Moves each bit of a periodic row one place up or down.
@@ -57,28 +47,6 @@ struct Ball {
   float radius2;
 };
 
-/// Consecutive solvent points of one row.
-struct Stretch {
-  int begin, end;
-};
-
-class DisjointSets {
- public:
-  explicit DisjointSets(std::size_t count) : parent_(count) { std::iota(parent_.begin(), parent_.end(), 0); }
-  int root(int i) {
-    while (parent_[i] != i) i = parent_[i] = parent_[parent_[i]];
-    return i;
-  }
-  void join(int a, int b) {
-    a = root(a);
-    b = root(b);
-    parent_[std::max(a, b)] = std::min(a, b);
-  }
-
- private:
-  std::vector<int> parent_;
-};
-
 }  // namespace
 
 SolventMask::SolventMask(std::span<const Scatterer> atoms, const gemmi::UnitCell& cell,
@@ -91,7 +59,7 @@ SolventMask::SolventMask(std::span<const Scatterer> atoms, const gemmi::UnitCell
   words_ = (size_[0] + 63) / 64;
   bits_.assign(std::size_t{1} * words_ * size_[1] * size_[2], ~Word{0});
   remove_atoms(atoms, group);
-  close_cavities();
+
   grow();
 }
 
@@ -145,46 +113,6 @@ void SolventMask::remove_atoms(std::span<const Scatterer> atoms, const gemmi::Sp
       }
     }
   });
-}
-
-void SolventMask::close_cavities() {
-  const auto [nu, nv, nw] = size_;
-  std::vector<Stretch> stretches;
-  std::vector<int> starts{0};
-  for (int line = 0; line < nv * nw; ++line) {
-    const Word* bits = row(line, 0);
-    for (int u = find_bit(bits, nu, 0, true); u < nu; u = find_bit(bits, nu, stretches.back().end, true))
-      stretches.push_back({u, find_bit(bits, nu, u, false)});
-    starts.push_back(static_cast<int>(stretches.size()));
-  }
-  // Points that touch by a face, an edge or a corner are connected, also across the cell's faces.
-  DisjointSets regions(stretches.size());
-  const auto join_ends = [&](int line, int other) {
-    if (stretches[starts[line]].begin == 0 && stretches[starts[other + 1] - 1].end == nu)
-      regions.join(starts[line], starts[other + 1] - 1);
-  };
-  for (int line = 0; line < nv * nw; ++line) {
-    if (starts[line] == starts[line + 1]) continue;
-    join_ends(line, line);
-    for (const auto& [dv, dw] : {std::pair{-1, 0}, {-1, -1}, {0, -1}, {1, -1}}) {
-      const int other = wrapped(line % nv + dv, nv) + nv * wrapped(line / nv + dw, nw);
-      if (starts[other] == starts[other + 1]) continue;
-      join_ends(line, other);
-      join_ends(other, line);
-      for (int i = starts[line], j = starts[other]; i < starts[line + 1] && j < starts[other + 1];) {
-        if (stretches[i].begin <= stretches[j].end && stretches[j].begin <= stretches[i].end)
-          regions.join(i, j);
-        ++(stretches[i].end < stretches[j].end ? i : j);
-      }
-    }
-  }
-  std::vector<std::int64_t> points(stretches.size());
-  for (int i = 0; i < starts.back(); ++i) points[regions.root(i)] += stretches[i].end - stretches[i].begin;
-  const double limit = largest_cavity / cell_.volume * nu * nv * nw;
-  for (int line = 0; line < nv * nw; ++line)
-    for (int i = starts[line]; i < starts[line + 1]; ++i)
-      if (static_cast<double>(points[regions.root(i)]) <= limit)
-        clear_bits(row(line, 0), stretches[i].begin, stretches[i].end);
 }
 
 void SolventMask::grow() {

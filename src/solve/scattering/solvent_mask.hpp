@@ -9,7 +9,8 @@
 namespace harker {
 
 /// Where bulk solvent is in the unit cell (Jiang & Brunger 1994, J. Mol. Biol. 243, 100), one bit a point.
-/// As in REFMAC, atoms are widened by a probe, small cavities are closed, and the solvent then grows back.
+/// Atoms have REFMAC's radii and are widened by a probe, and the solvent then grows back. Small cavities are
+/// left as solvent, because closing them does not lower R-free.
 class SolventMask {
  public:
   SolventMask(std::span<const Scatterer> atoms, const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group);
@@ -28,7 +29,7 @@ class SolventMask {
     return &bits_[(v + std::size_t{1} * w * size_[1]) * words_];
   }
   void remove_atoms(std::span<const Scatterer> atoms, const gemmi::SpaceGroup& group);
-  void close_cavities();
+
   void grow();
 
   gemmi::UnitCell cell_;

@@ -22,7 +22,9 @@ TEST(SolventMask, AgreesWithGemmisButForPointsOnAnAtomsRadius) {
     gemmi::Grid<std::int8_t> expected;
     expected.setup_from(model);
     expected.set_size(mask.size()[0], mask.size()[1], mask.size()[2]);
-    gemmi::SolventMasker(gemmi::AtomicRadiiSet::Refmac).put_mask_on_grid(expected, model.first_model());
+    gemmi::SolventMasker masker(gemmi::AtomicRadiiSet::Refmac);
+    masker.island_min_volume = 0;
+    masker.put_mask_on_grid(expected, model.first_model());
     std::size_t different = 0;
     for (const auto point : expected)
       different += mask.is_solvent(point.u, point.v, point.w) != (*point.value == 1);

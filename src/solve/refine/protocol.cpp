@@ -1,0 +1,270 @@
+#include "solve/refine/protocol.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <gemmi/assembly.hpp>
+
+#include "base/units.hpp"
+#include "solve/refine/minimiser.hpp"
+#include "solve/refine/twin.hpp"
+#include "solve/refine/waters.hpp"
+#include "solve/restraints/geometry.hpp"
+
+namespace harker {
+namespace {
+
+constexpr int steps_per_cycle = 3;
+constexpr int most_cycles = 8;
+/// Cycles end when one gains less than this, in half squared Z, for each atom.
+constexpr double least_gain = 0.2;
+/// The solvent mask is renewed when the atoms have moved this far, r.m.s.
+constexpr double mask_move = 0.2;
+
+/// The X-ray weight starts here. It rises while angles are closer to their targets than the first r.m.s. Z,
+/// and falls while they are further than the second.
+constexpr double usual_weight = 4;
+constexpr double least_weight = 1;
+constexpr double most_weight = 8;
+constexpr double tight_angle_z = 0.6;
+constexpr double loose_angle_z = 1.1;
+/// Bonds count as this many times their Z.
+constexpr double bond_to_angle_z = 1.2;
+/// At the usual weight. The restraints on B keep their proportion to the X-ray term as its weight changes.
+constexpr double b_sigma = 0.3;
+constexpr double shape_sigma = 0.15;
+constexpr double ncs_sigma = 0.1;
+
+/// A model with a lower sigma-A at 3.5 A is rough, and is first pulled in at low resolution.
+constexpr double rough_sigma_a = 0.72;
+constexpr int rough_cycles = 4;
+constexpr double rough_weight = 6;
+constexpr double rough_b_sigma = 0.17;
+constexpr double rough_jelly = 4;
+
+/// Working reflections for each atom, for nine parameters each.
+constexpr double anisotropic_ratio = 14;
+constexpr double anisotropic_d_min = 1.65;
+constexpr double anisotropic_r = 0.3;
+constexpr double hydrogen_d_min = 2.4;
+constexpr double water_d_min = 2.8;
+/// Peaks mean little in the map of a model with a higher R-work.
+constexpr double water_r = 0.36;
+constexpr int water_rounds = 3;
+
+double rms_move(std::span<const Scatterer> before, std::span<const Scatterer> after) {
+  double sum = 0;
+  for (std::size_t i = 0; i < before.size(); ++i) sum += before[i].position.dist_sq(after[i].position);
+  return std::sqrt(sum / before.size());
+}
+
+class Protocol {
+ public:
+  Protocol(Refinement& result, RefineOptions& options)
+      : result_(result),
+        topology_(build_topology(result.model, options.dictionary)),
+        model_(result.model, topology_),
+        fit_(amplitudes_of(result.data), model_.with_hydrogens(model_.atoms)),
+        d_min_(fit_.data().d_min()) {
+    result_.r_start = fit_.r_factors();
+    match_overall_b();
+  }
+
+  /// Jelly-body cycles at rising resolution, where they reach further and cost less.
+  void pull_in() {
+    if (fit_.sigma_a_at(3.5) > rough_sigma_a) return;
+    double springs = rough_jelly;
+    for (const double limit : {3.4, 2.6, 1.9}) {
+      if (limit < 1.2 * d_min_ && springs < rough_jelly) break;
+      ModelFit coarse(fit_.data().to_resolution(limit), model_.with_hydrogens(model_.atoms));
+      Minimiser minimiser(coarse, model_, topology_, false);
+      masked_ = model_.atoms;
+      for (int i = 0; i < rough_cycles; ++i, springs /= std::numbers::sqrt2)
+        cycle(coarse, minimiser, {rough_weight, rough_b_sigma, shape_sigma, ncs_sigma, springs});
+    }
+    refresh();
+  }
+
+  /// Never because R falls, which it does for any poor model: the intensities themselves must show a twin.
+  void look_for_twin() {
+    result_.twin_law = refinable_twin_law(result_.data, fit_.data());
+    if (!result_.twin_law) return;
+    add_twin_mates(result_.data, *result_.twin_law);
+    Amplitudes data = amplitudes_of(result_.data);
+    data.pair_twin_mates(*result_.twin_law);
+    fit_ = ModelFit(std::move(data), model_.with_hydrogens(model_.atoms));
+  }
+
+  void converge(int cycles) {
+    Minimiser minimiser(fit_, model_, topology_, result_.anisotropic);
+    for (int i = 0; i < cycles; ++i) {
+      const double balance = std::sqrt(usual_weight / weight_);
+      const double gain =
+          cycle(fit_, minimiser, {weight_, balance * b_sigma, balance * shape_sigma, ncs_sigma});
+      match_overall_b();
+      const double z =
+          std::max(result_.cycles.back().rmsz_angle, bond_to_angle_z * result_.cycles.back().rmsz_bond);
+      const double change = z > loose_angle_z   ? square(loose_angle_z / z)
+                            : z < tight_angle_z ? square(tight_angle_z / z)
+                                                : 1;
+      const double before =
+          std::exchange(weight_, std::clamp(weight_ * change * std::sqrt(change), least_weight, most_weight));
+      if (gain < least_gain * model_.atoms.size() && std::abs(std::log(weight_ / before)) < 0.1) break;
+    }
+  }
+
+  /// Hydrogens are placed once the geometry is regular.
+  void add_hydrogens() {
+    if (d_min_ > hydrogen_d_min || !model_.add_ideal_hydrogens(topology_)) return;
+    result_.riding_hydrogens = true;
+    fit_.set_atoms(model_.with_hydrogens(model_.atoms));
+    fit_.update_scales();
+  }
+
+  /// In the map of the model without its waters, some of which may stand in for a ligand.
+  void find_blobs() {
+    const std::span atoms = std::span(model_.atoms).first(topology_.atoms.size());
+    std::optional<ModelFit> dry;
+    if (atoms.size() < model_.atoms.size()) dry.emplace(fit_.data(), atoms);
+    Unmodelled found = find_unmodelled(map_coefficients(dry ? *dry : fit_), atoms, fit_.data());
+    const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
+    for (const Blob& blob : found.blobs)
+      result_.blobs.push_back({blob, residue_name(sites[blob.nearest_atom])});
+    if (!dry) peaks_ = std::move(found.peaks);
+  }
+
+  void update_waters() {
+    if (d_min_ > water_d_min || fit_.r_factors().work > water_r) return;
+    const std::string chain =
+        gemmi::ChainNameGenerator(result_.model.first_model(), gemmi::HowToNameCopiedChain::Short)
+            .make_short_name("W");
+    for (int round = 0; round < water_rounds; ++round) {
+      const MapCoefficients maps = map_coefficients(fit_);
+      if (!peaks_) peaks_ = find_unmodelled(maps, model_.atoms, fit_.data()).peaks;
+      const std::size_t before = model_.atoms.size();
+      prune(maps);
+      const int added = add_waters(result_.model, chain, *std::exchange(peaks_, std::nullopt));
+      reload();
+      converge(1);
+      if (added < before / 200.0) break;
+    }
+    if (prune(map_coefficients(fit_)) > 0) reload();
+  }
+
+  void refine_anisotropy() {
+    const auto working = std::ranges::count_if(fit_.data().reflections, &Amplitude::working);
+    if (d_min_ > anisotropic_d_min || working < anisotropic_ratio * model_.atoms.size() ||
+        fit_.r_factors().work > anisotropic_r)
+      return;
+    result_.anisotropic = true;
+    converge(3);
+  }
+
+  void finish() {
+    model_.store();
+    result_.geometry = geometry_quality(topology_, model_.atoms);
+    result_.r = fit_.r_factors();
+    result_.scale = fit_.scale();
+    result_.shells = fit_.shell_fits();
+    for (const Scatterer& atom : model_.atoms)
+      result_.mean_b += atom.b / static_cast<double>(model_.atoms.size());
+    result_.maps = map_coefficients(fit_);
+    if (!topology_.held.empty())
+      result_.findings.push_back(
+          {"no_dictionary", fmt::format("There is no dictionary for {}, so the geometry was held as in the "
+                                        "input. Give one with --ligand, or set CLIBD_MON.",
+                                        fmt::join(topology_.held, ", "))});
+    const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
+    std::vector<std::string> inverted;
+    for (const int atom : result_.geometry.inverted_centres)
+      inverted.push_back(sites[atom].atom->name + " of " + residue_name(sites[atom]));
+    if (!inverted.empty())
+      result_.findings.push_back({"inverted_centres", fmt::format("The hand is wrong at {}; rebuild there.",
+                                                                  fmt::join(inverted, ", "))});
+  }
+
+ private:
+  static std::string residue_name(const gemmi::const_CRA& site) {
+    return fmt::format("{} {}/{}", site.residue->name, site.chain->name, site.residue->seqid.str());
+  }
+
+  /// Returns the gain.
+  double cycle(ModelFit& fit, Minimiser& minimiser, const Weights& weights) {
+    minimiser.begin_cycle(weights);
+    double gain = 0;
+    for (int step = 0; step < steps_per_cycle; ++step) gain += minimiser.step();
+    if (rms_move(masked_, model_.atoms) > mask_move) {
+      masked_ = model_.atoms;
+      fit.update_solvent(masked_);
+    }
+    fit.update_scales();
+    const GeometryQuality quality = geometry_quality(topology_, model_.atoms);
+    result_.cycles.push_back({fit.data().d_min(), static_cast<int>(model_.atoms.size()), weights.xray,
+                              fit.r_factors(), quality.rmsz_bond, quality.rmsz_angle});
+    return gain;
+  }
+
+  void refresh() {
+    masked_ = model_.atoms;
+    fit_.set_atoms(model_.with_hydrogens(model_.atoms));
+    fit_.update_solvent(masked_);
+    fit_.update_scales();
+    match_overall_b();
+  }
+
+  /// Moves the isotropic part of the scale into the atoms.
+  void match_overall_b() {
+    constexpr float tolerance = 1.5;
+    const auto excess = static_cast<float>(fit_.scale().b(fit_.data().cell).trace() / 3);
+    if (std::abs(excess) < tolerance) return;
+    for (Scatterer& atom : model_.atoms) {
+      const float b = std::max(atom.b + excess, atom.b / 4);
+      set_displacement(atom, b, components_of(atom.b_anisotropy) / std::max(b, atom.b));
+    }
+    fit_.set_atoms(model_.with_hydrogens(model_.atoms));
+    fit_.update_scales();
+  }
+
+  int prune(const MapCoefficients& maps) {
+    model_.store();
+    if (model_.atoms.size() == topology_.atoms.size()) return 0;
+    return prune_waters(result_.model,
+                        synthesise(fit_.data().cell, *fit_.data().group, maps.indices, maps.density));
+  }
+
+  /// After the model has gained or lost waters.
+  void reload() {
+    model_ = FreeAtoms(result_.model, topology_);
+    if (result_.riding_hydrogens) model_.add_ideal_hydrogens(topology_);
+    refresh();
+  }
+
+  Refinement& result_;
+  Topology topology_;
+  FreeAtoms model_;
+  ModelFit fit_;
+  double d_min_;
+  std::vector<Scatterer> masked_ = model_.atoms;  ///< where the atoms were when the solvent mask was made
+  double weight_ = usual_weight;
+  std::optional<std::vector<Peak>> peaks_;  ///< of the present difference map, if it has been searched
+};
+
+}  // namespace
+
+void run_protocol(Refinement& result, RefineOptions& options, const Progress& progress) {
+  Protocol protocol(result, options);
+  protocol.pull_in();
+  progress(0.2);
+  protocol.look_for_twin();
+  protocol.converge(1);
+  protocol.add_hydrogens();
+  protocol.converge(most_cycles);
+  progress(0.6);
+  protocol.find_blobs();
+  if (options.waters) protocol.update_waters();
+  progress(0.85);
+  protocol.refine_anisotropy();
+  protocol.finish();
+}
+
+}  // namespace harker
