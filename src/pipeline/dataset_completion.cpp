@@ -27,8 +27,10 @@ void record_falloff(Record& record, const WilsonModel& wilson) {
   if (const std::optional<double> b = wilson_b(wilson)) record["intensities"]["wilson_b"] = rounded(*b);
   const std::array<PrincipalDirection, 3> directions = principal_directions(wilson);
   const double spread = directions[2].b_factor - directions[0].b_factor;
+  // The spread of three principal values is about three standard errors by chance alone.
+  const bool beyond_chance = spread > 8 * wilson.anisotropy_error;
   record["intensities"]["anisotropy_b"] = rounded(spread);
-  if (spread * wilson.knots_s2.back() / 2 < std::log(tolerable_ratio)) return;
+  if (!beyond_chance || spread * wilson.knots_s2.back() / 2 < std::log(tolerable_ratio)) return;
   std::vector<std::string> limits;
   limits.reserve(directions.size());
   for (const auto& [along, b, d_min] : directions)

@@ -63,7 +63,7 @@ ScaledData scale_in_best_group(Run& run, const Demands& demands, const UnmergedD
     data = &*clean;
     scaled = scale();
   }
-  const LaueAnalysis second = scaled.isa ? analyse(scaled.scales) : first;
+  const LaueAnalysis second = scaled.sigma_factor ? analyse(scaled.scales) : first;
   const LaueCandidate& chosen = choose_laue_group(run, demands, second);
   if (chosen.rotations != choose_laue_group(run, demands, first).rotations) scaled = scale();
   record_laue_group(run.record, second, chosen, demands.option);

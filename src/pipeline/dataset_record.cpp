@@ -169,7 +169,7 @@ void record_scaling(Record& record, const ScaledData& scaled, const std::vector<
                 fmt::format("Wavelengths from {:.4f} to {:.4f} A were merged together, which mixes their "
                             "anomalous signals; choose one with --frames.",
                             shortest.wavelength, longest.wavelength)});
-  if (!scaled.isa) {
+  if (!scaled.sigma_factor) {
     record.add(
         Finding{"not_scaled",
                 "Too few reflections were measured twice to scale them or to check their sigmas. Collect a "
@@ -180,10 +180,11 @@ void record_scaling(Record& record, const ScaledData& scaled, const std::vector<
   for (int b = 0; b < std::ssize(batches); ++b)
     if (scaled.frames[b].used) used_by_sweep[batches[b].sweep].push_back(b);
   for (const auto& [sweep, used] : used_by_sweep) record_sweep_scales(record, scaled, used, d_min);
-  record["merge"]["isa"] = rounded(*scaled.isa);
+  if (scaled.isa) record["merge"]["isa"] = rounded(*scaled.isa);
   record["merge"]["outliers"] = scaled.outliers;
-  record.say("Scaled {} observations; {} outliers; sigmas times {:.2f}; ISa {:.1f}",
-             scaled.grouped.data.observations.size(), scaled.outliers, *scaled.sigma_factor, *scaled.isa);
+  record.say("Scaled {} observations; {} outliers; sigmas times {:.2f}; ISa {}",
+             scaled.grouped.data.observations.size(), scaled.outliers, *scaled.sigma_factor,
+             figure(scaled.isa.value_or(NAN), 1));
 }
 
 MergingStatistics reported_statistics(const GroupedData& scaled, const MergedData& merged) {

@@ -44,7 +44,7 @@ std::optional<PseudoTranslation> find_pseudo_translation(const MergedData& data,
     for (const gemmi::Op& operation : operations.sym_ops)
       map.add_wave(operation.apply_to_hkl(reflection.hkl), share * (e2 - 1));
     origin += 2 * share * e2 * operations.sym_ops.size();
-    variance += 2 * share * operations.sym_ops.size();
+    variance += 2 * share * square(e2 - 1) * operations.sym_ops.size();
   }
   if (origin == 0) return std::nullopt;
   map.to_values();

@@ -112,7 +112,7 @@ Eigen::VectorXd starting_values(const std::vector<Point>& points, int knots) {
 }
 
 /// One step of quasi-likelihood scoring: an intensity scatters by Wilson's variance plus that of its error.
-Eigen::VectorXd scoring_step(const std::vector<Point>& points, const std::vector<double>& knots,
+NormalEquations scoring_step(const std::vector<Point>& points, const std::vector<double>& knots,
                              const Eigen::VectorXd& values) {
   const int count = static_cast<int>(knots.size());
   NormalEquations equations = parallel_sum(
@@ -133,7 +133,7 @@ Eigen::VectorXd scoring_step(const std::vector<Point>& points, const std::vector
     equations.restrain({{k - 1, 1 - along}, {k, -1}, {k + 1, along}}, values, bend_sigma / 2);
   }
   for (int t = 0; t < tensor_terms; ++t) equations.restrain({{count + t, 1}}, values, anisotropy_sigma);
-  return equations.solve();
+  return equations;
 }
 
 }  // namespace
@@ -166,16 +166,24 @@ WilsonModel fit_wilson(const MergedData& data) {
   const int knots = static_cast<int>(model.knots_s2.size());
   for (Point& point : points) point.place = locate(model.knots_s2, point.s2);
   Eigen::VectorXd values = starting_values(points, knots);
+  Eigen::MatrixXd covariance;
   for (int step = 0; step < max_steps; ++step) {
-    const Eigen::VectorXd shift = scoring_step(points, model.knots_s2, values);
+    const NormalEquations equations = scoring_step(points, model.knots_s2, values);
+    covariance = equations.inverse();
+    const Eigen::VectorXd shift = covariance * equations.vector;
     const double largest = std::max(shift.head(knots).cwiseAbs().maxCoeff(),
                                     shift.tail(tensor_terms).cwiseAbs().maxCoeff() * points.back().s2 / 2);
     values += shift / std::max(largest, 1.0);
     if (largest < settled) break;
   }
   model.log_intensity.assign(values.data(), values.data() + knots);
-  for (int t = 0; t < tensor_terms; ++t)
+  Eigen::Matrix<double, 6, tensor_terms> elements;
+  for (int t = 0; t < tensor_terms; ++t) {
     model.anisotropy = model.anisotropy + tensors[t].scaled(values[knots + t]);
+    std::ranges::copy(tensors[t].elements_pdb(), elements.col(t).begin());
+  }
+  const auto of_terms = covariance.bottomRightCorner<tensor_terms, tensor_terms>();
+  model.anisotropy_error = std::sqrt((elements * of_terms * elements.transpose()).diagonal().maxCoeff());
   return model;
 }
 

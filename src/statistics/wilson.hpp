@@ -14,6 +14,7 @@ struct WilsonModel {
   std::vector<double> log_intensity;  ///< at each knot; linear in s2 between and beyond them
   /// The traceless part of B, in A^2 and in the cell's Cartesian frame: intensities fall as exp(-s.B.s / 2).
   gemmi::SMat33<double> anisotropy{};
+  double anisotropy_error = 0;  ///< standard error of its worst-determined element
 
   /// The mean intensity of general reflections (epsilon = 1) around `hkl`.
   [[nodiscard]] double mean_intensity(const gemmi::Miller& hkl) const;

@@ -135,14 +135,14 @@ std::optional<ErrorModel> improve_error_model(const ReadingTable& table, const E
   constexpr double min_freedom = 50;
   constexpr double least_step =
       0.15;  // share of a term that is left; so scales can settle before outliers harden
-  constexpr double min_proportional = square(0.005);
+  constexpr double min_proportional = square(0.005), usual_proportional = square(0.03);
   ErrorSums sums =
       parallel_sum((table.uniques.size() + stride - 1) / stride, uniques_per_task, ErrorSums{},
                    [&](ErrorSums& sum, std::size_t i) { add_scatter(sum, table, i * stride, errors); });
   if (sums.freedom < min_freedom) return std::nullopt;
   // Weak beliefs, for the terms that the data cannot tell apart.
   const Eigen::VectorXd from_usual =
-      Eigen::Vector3d(errors.counting - 1, errors.proportional - square(0.03), errors.anomalous);
+      Eigen::Vector3d(errors.counting - 1, errors.proportional - usual_proportional, errors.anomalous);
   sums.equations.restrain({{0, 1}}, from_usual, 1);
   sums.equations.restrain({{1, 1}}, from_usual, square(0.1));
   sums.equations.restrain({{2, 1}}, from_usual, square(0.03));
@@ -151,10 +151,14 @@ std::optional<ErrorModel> improve_error_model(const ReadingTable& table, const E
     sums.equations.restrain({{2, 1}}, from_usual, 1e-9);
     shift = sums.equations.solve();
   }
+  // Weak data cannot see the proportional error, which is no reason to take it for zero.
+  const double proportional = errors.proportional + shift[1],
+               doubt = std::sqrt(sums.equations.inverse()(1, 1));
+  const double least = std::clamp(doubt, min_proportional, usual_proportional);
   return ErrorModel{static_cast<float>(std::max(errors.counting + shift[0], least_step * errors.counting)),
-                    static_cast<float>(std::max({errors.proportional + shift[1],
-                                                 least_step * errors.proportional, min_proportional})),
-                    static_cast<float>(std::max(errors.anomalous + shift[2], 0.0)), errors.own_noise};
+                    static_cast<float>(std::max({proportional, least_step * errors.proportional, least})),
+                    static_cast<float>(std::max(errors.anomalous + shift[2], 0.0)), errors.own_noise,
+                    proportional > 3 * doubt};
 }
 
 }  // namespace harker

@@ -39,6 +39,8 @@ struct ErrorModel {
   float anomalous = 0;  ///< variance of half the Bijvoet difference, over I times the expected intensity
   float own_noise = 0;  ///< how much a reading's variance grows with its value, over `per_count`
 
+  bool has_isa = false;  ///< whether the data tell `proportional` from zero
+
   /// The counting variance had the reading come out at `truth`. Weights made of this do not favour readings
   /// that happened to fall low, as weights made of their own variance do.
   [[nodiscard]] float counting_variance(const Reading& reading, float truth) const {

@@ -154,7 +154,7 @@ void keep_accepted(ScaledData& result, const ReadingTable& table, const ErrorMod
       result.outliers += reading.state == Reading::State::Outlier;
       if (!reading.kept()) continue;
       observations[i].intensity = reading.value;
-      if (result.isa) observations[i].sigma = 1 / std::sqrt(reading.weight);
+      if (result.sigma_factor) observations[i].sigma = 1 / std::sqrt(reading.weight);
       observations[kept] = observations[i];
       grouped.members[kept++] = grouped.members[i];
       ++after.count;
@@ -179,7 +179,7 @@ ScaledData scale_observations(GroupedData grouped) {
   ErrorModel errors;
   if (improve_error_model(rough.table, unscaled_errors)) {
     errors = fit_all(table, data, std::move(rough), result);
-    result.isa = 1 / std::sqrt(errors.proportional);
+    if (errors.has_isa) result.isa = 1 / std::sqrt(errors.proportional);
     result.sigma_factor = std::sqrt(errors.counting);
   }
   keep_accepted(result, table, errors);

@@ -22,8 +22,10 @@ struct ScaledData {
   std::vector<FrameScale> frames;  ///< one for each batch, or none if nothing could be scaled
   std::vector<int> faulty_frames;  ///< indices of batches
   std::size_t outliers = 0;
-  /// Both are missing where too few observations have an equivalent; the sigmas then stay as they were.
-  std::optional<double> isa, sigma_factor;
+  /// Missing where too few observations have an equivalent; nothing is scaled then, and sigmas stay as they
+  /// were.
+  std::optional<double> sigma_factor;
+  std::optional<double> isa;  ///< also missing where the data are too weak to show it
 };
 
 /// Brings observations to one scale, fits their errors, and rejects outliers and faulty frames.
