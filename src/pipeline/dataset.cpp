@@ -35,7 +35,7 @@ Dataset from_merged(Run& run, const fs::path& path, MergedData merged) {
     });
   }
   run.record["intensities"]["reflections"] = merged.reflections.size();
-  run.record["intensities"]["d_min"] = std::round(resolution_of(merged) * 1e4) / 1e4;
+  run.record["intensities"]["d_min"] = rounded(resolution_of(merged));
   run.record.say("{} reflections to {:.2f} A", merged.reflections.size(), resolution_of(merged));
   return complete_dataset(run, demands_of(options), std::move(merged), GivenGroup::Preferred).data;
 }

@@ -19,8 +19,6 @@
 namespace harker {
 namespace {
 
-double rounded(double value) { return std::round(value * 1e3) / 1e3 + 0.0; }
-
 void record_falloff(Record& record, const WilsonModel& wilson) {
   constexpr double tolerable_ratio =
       10;  // of the strongest direction's intensity to the weakest's, at the limit

@@ -9,8 +9,6 @@
 namespace harker {
 namespace {
 
-double rounded(double value) { return std::round(value * 1e4) / 1e4; }
-
 Json json_of(const ShellStatistics& shell) {
   Json json{{"observations", shell.observations}, {"unique", shell.unique}};
   for (const auto& [key, value] : std::initializer_list<std::pair<const char*, double>>{
