@@ -138,6 +138,15 @@ void FourierGrid::clear() {
                [&](std::size_t w) { std::fill_n(&memory_[w * plane_stride_], plane_stride_, 0.0F); });
 }
 
+void FourierGrid::clear_coefficients(const std::array<int, 3>& max_index) {
+  const std::size_t floats = 2 * block_width * (std::min(size_[0] / 2, max_index[0]) / block_width + 1);
+  parallel_for(size_[2], [&](std::size_t plane) {
+    const int w = static_cast<int>(plane);
+    for (int v = 0; within(w, size_[2], max_index[2]) && v < size_[1]; ++v)
+      if (within(v, size_[1], max_index[1])) std::fill_n(row(v, w), floats, 0.0F);
+  });
+}
+
 void FourierGrid::to_coefficients(const Pruning& pruning) {
   transform_planes(pruning, FFTW_FORWARD);
   transform_across_planes(pruning, FFTW_FORWARD);
@@ -166,6 +175,7 @@ void FourierGrid::transform_planes(const Pruning& pruning, int sign) {
       if (sign == FFTW_FORWARD) {
         fftwf_execute_dft_r2c(along_u, *copy, as_fftw(row(v, w)));
       } else {
+        std::fill(*copy + 2 * columns, *copy + row_stride_, 0.0F);
         fftwf_execute_dft_c2r(along_u, copy, row(v, w));
       }
     }

@@ -79,6 +79,8 @@ class FourierGrid {
   }
 
   void clear();
+  /// Clears only as much as `to_values` reads when it is pruned to `max_index`.
+  void clear_coefficients(const std::array<int, 3>& max_index);
   void to_coefficients(const Pruning& pruning = {});
   void to_values(const Pruning& pruning = {});
 

@@ -1,12 +1,14 @@
 #include "pipeline/refinement.hpp"
 
 #include <cstdlib>
+#include <gemmi/twin.hpp>
 
 #include "base/errors.hpp"
 #include "formats/models/model_file.hpp"
 #include "formats/models/monomer_file.hpp"
 #include "reduce/merge/free_flags.hpp"
 #include "solve/place/existing.hpp"
+#include "statistics/twinning.hpp"
 
 namespace harker {
 namespace {
@@ -55,10 +57,26 @@ void check_free_set(const MergedData& data, Refinement& refinement) {
                                      start.work)});
 }
 
+/// Spares the search in the usual case: the cell is the data's, can be indexed in only one way, and the model
+/// fits well.
+bool plainly_fits(const Dataset& data, const gemmi::Structure& model) {
+  constexpr double d_min = 3.5;
+  constexpr double plain_r = 0.36;
+  const gemmi::SpaceGroup* group = model.find_spacegroup();
+  return gemmi::in_vector(group, data.candidates) && model.cell.is_similar(data.merged.cell, 0.003, 0.3) &&
+         gemmi::find_twin_laws(data.merged.cell, group, twin_obliquity_deg, false).empty() &&
+         r_factors(model.first_model(), {data.merged.cell, group, 0, data.merged.reflections}, d_min).work <
+             plain_r;
+}
+
 /// Finds the setting in which the model fits, and returns the model with the data's cell in that setting.
 gemmi::Structure bring_data_to_model(Run& run, Dataset& data, gemmi::Structure model) {
   const Record::Stage stage(run.record, "place");
   if (!model.cell.is_crystal()) set_crystal(model, data.merged.cell, *data.merged.group);
+  if (plainly_fits(data, model)) {
+    adopt_setting(run, data, {model.find_spacegroup()});
+    return model;
+  }
   const OwnGroup own_group = run.options.space_group != nullptr ? OwnGroup::Refused : OwnGroup::Allowed;
   if (std::optional<ExistingFit> fit = find_existing_fit(data.merged, data.candidates, own_group, model)) {
     adopt_setting(run, data, fit->setting);

@@ -5,7 +5,8 @@
 namespace harker {
 namespace {
 
-constexpr double remembered_steps = 5;
+constexpr std::size_t remembered_steps = 5;
+/// Neighbours overlap, which makes the target stiffer than it is for atoms alone.
 constexpr double diagonal_factor = 1.5;
 /// Curvature that even an atom with no density has, so that it takes finite steps: by position, and by log B.
 constexpr float least_position_curvature = 1.0F;
@@ -15,9 +16,10 @@ constexpr float longest_move = 0.8F;
 constexpr float longest_change = 0.6F;
 /// A step that moves no atom further needs no second linearisation.
 constexpr float linear_move = 0.1F;
+/// Conjugate gradients stop when an iteration adds less than this share of the gain so far.
 constexpr double solve_tolerance = 0.01;
-constexpr double first_iterations = 20;
-constexpr double second_iterations = 5;
+constexpr int first_iterations = 20;
+constexpr int second_iterations = 5;
 
 /// Shortens the shifts that are too long, and returns the longest move that remains.
 float limit_shifts(Eigen::VectorXf& shift, const Layout& layout) {

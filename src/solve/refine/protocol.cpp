@@ -35,6 +35,8 @@ constexpr double b_sigma = 0.3;
 constexpr double shape_sigma = 0.15;
 constexpr double ncs_sigma = 0.1;
 
+/// The first cycles of a good model leave out data beyond this.
+constexpr double first_d_min = 1.8;
 /// A model with a lower sigma-A at 3.5 A is rough, and is first pulled in at low resolution.
 constexpr double rough_sigma_a = 0.72;
 constexpr int rough_cycles = 4;
@@ -42,10 +44,11 @@ constexpr double rough_weight = 6;
 constexpr double rough_b_sigma = 0.17;
 constexpr double rough_jelly = 4;
 
-/// Working reflections for each atom, for nine parameters each.
+/// Anisotropy takes this many working reflections for each atom, this resolution, and an R-work below this.
 constexpr double anisotropic_ratio = 14;
 constexpr double anisotropic_d_min = 1.65;
 constexpr double anisotropic_r = 0.3;
+/// At lower resolution, hydrogens do not lower R-free.
 constexpr double hydrogen_d_min = 2.4;
 constexpr double water_d_min = 2.8;
 /// Peaks mean little in the map of a model with a higher R-work.
@@ -70,19 +73,18 @@ class Protocol {
     match_overall_b();
   }
 
-  /// Jelly-body cycles at rising resolution, where they reach further and cost less.
+  /// The first cycles run at lower resolution, where they reach further and cost less.
   void pull_in() {
-    if (fit_.sigma_a_at(3.5) > rough_sigma_a) return;
-    double springs = rough_jelly;
-    for (const double limit : {3.4, 2.6, 1.9}) {
-      if (limit < 1.2 * d_min_ && springs < rough_jelly) break;
-      ModelFit coarse(fit_.data().to_resolution(limit), model_.with_hydrogens(model_.atoms));
-      Minimiser minimiser(coarse, model_, topology_, false);
-      masked_ = model_.atoms;
-      for (int i = 0; i < rough_cycles; ++i, springs /= std::numbers::sqrt2)
-        cycle(coarse, minimiser, {rough_weight, rough_b_sigma, shape_sigma, ncs_sigma, springs});
+    if (fit_.sigma_a_at(3.5) < rough_sigma_a) {
+      Weights weights{rough_weight, rough_b_sigma, shape_sigma, ncs_sigma, rough_jelly};
+      for (const double limit : {3.4, 2.6, 1.9}) {
+        if (limit < 1.2 * d_min_ && weights.jelly < rough_jelly) break;
+        coarse_cycles(limit, rough_cycles, weights);
+      }
+    } else {
+      Weights weights{usual_weight, b_sigma, shape_sigma, ncs_sigma};
+      coarse_cycles(std::max(d_min_, first_d_min), d_min_ < first_d_min ? 2 : 1, weights);
     }
-    refresh();
   }
 
   /// Never because R falls, which it does for any poor model: the intensities themselves must show a twin.
@@ -204,6 +206,16 @@ class Protocol {
     return gain;
   }
 
+  /// Loosens the springs in `weights` as it goes.
+  void coarse_cycles(double limit, int cycles, Weights& weights) {
+    std::optional<ModelFit> coarse;
+    if (limit > d_min_) coarse = fit_.to_resolution(limit, model_.with_hydrogens(model_.atoms));
+    ModelFit& fit = coarse ? *coarse : fit_;
+    Minimiser minimiser(fit, model_, topology_, false);
+    for (int i = 0; i < cycles; ++i, weights.jelly /= std::numbers::sqrt2) cycle(fit, minimiser, weights);
+    if (coarse) refresh();
+  }
+
   void refresh() {
     masked_ = model_.atoms;
     fit_.set_atoms(model_.with_hydrogens(model_.atoms));
@@ -256,7 +268,7 @@ void run_protocol(Refinement& result, RefineOptions& options, const Progress& pr
   protocol.pull_in();
   progress(0.2);
   protocol.look_for_twin();
-  protocol.converge(1);
+
   protocol.add_hydrogens();
   protocol.converge(most_cycles);
   progress(0.6);

@@ -97,7 +97,7 @@ void write_plane(const PlaneRestraint& plane, Atoms atoms, Rows<3>::Piece& piece
     const Vec3& r = offsets.emplace_back(Vec3(atoms[atom].position) - centre);
     spread = spread + gemmi::SMat33<double>{r.x * r.x, r.y * r.y, r.z * r.z, r.x * r.y, r.x * r.z, r.y * r.z};
   }
-  // Each multiplication by the inverse shrinks the other axes by the ratio of the eigenvalues, 1e-4 or so.
+  // A high power of the inverse keeps only the axis of least spread.
   gemmi::Mat33 power = spread.inverse().as_mat33();
   for (int i = 0; i < 3; ++i) power = power.multiply(power);
   const int best = power[0][0] > std::max(power[1][1], power[2][2]) ? 0 : power[1][1] > power[2][2] ? 1 : 2;

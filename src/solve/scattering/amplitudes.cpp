@@ -40,7 +40,7 @@ double Amplitudes::d_min() const {
 Amplitudes Amplitudes::to_resolution(double limit) const {
   Amplitudes result{cell, group};
   std::ranges::copy_if(reflections, std::back_inserter(result.reflections),
-                       [&](const Amplitude& amplitude) { return amplitude.s2 * square(limit) <= 1; });
+                       [&](const Amplitude& amplitude) { return amplitude.is_within(limit); });
   return result;
 }
 

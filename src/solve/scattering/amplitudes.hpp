@@ -20,6 +20,7 @@ struct Amplitude {
   bool centric = false;
   bool free = false;
 
+  [[nodiscard]] bool is_within(double d_min) const { return s2 * d_min * d_min <= 1; }
   [[nodiscard]] bool measured() const { return reliability > 0; }
   [[nodiscard]] bool working() const { return measured() && !free; }
 };

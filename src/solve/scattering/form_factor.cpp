@@ -52,7 +52,8 @@ double FormFactor::at(double inverse_d2) const {
 
 FormFactor normal_form_factor(gemmi::El element, double d_min) {
   constexpr int samples = 16;
-  constexpr double tolerance = 5e-4;
+  // The same error in electrons is a larger share of a hydrogen.
+  const double tolerance = gemmi::is_hydrogen(element) ? 1e-2 : 5e-4;
   constexpr double narrowest_b = 2;
   constexpr double widest_b = 40;
   const auto& table = gemmi::IT92<double>::get(element, 0);
@@ -61,12 +62,13 @@ FormFactor normal_form_factor(gemmi::El element, double d_min) {
     const double x = i / (4 * d_min * d_min * (samples - 1));
     fit.points.push_back({x, table.calculate_sf(x)});
   }
-  for (int terms = 2; terms < max_gaussians; ++terms) {
+  for (int terms = 1; terms < max_gaussians; ++terms) {
     fit.parameters.clear();
     for (int i = 0; i < terms; ++i)
       fit.parameters.insert(
           fit.parameters.end(),
-          {fit.points[0].y / terms, narrowest_b * std::pow(widest_b / narrowest_b, i / (terms - 1.0))});
+          {fit.points[0].y / terms,
+           narrowest_b * std::pow(widest_b / narrowest_b, terms == 1 ? 1 : i / (terms - 1.0))});
     gemmi::LevMar{.eval_limit = 40}.fit(fit);
     FormFactor result{terms};
     bool decays = true;

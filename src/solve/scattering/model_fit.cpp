@@ -49,16 +49,29 @@ struct ModelFit::RSums {
 };
 
 ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms)
+    : ModelFit(std::move(data), atoms, {}, std::nullopt) {}
+
+ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms, std::vector<Complex> f_mask,
+                   std::optional<ModelScale> scale)
     : data_(std::move(data)),
       shells_(shells_of(data_)),
       calculator_(data_.cell, *data_.group, data_.indices()),
+      f_mask_(std::move(f_mask)),
+      scale_(scale),
       sigma_a_(data_),
       factors_(data_.reflections.size()) {
   for_each_index(factors_.size(),
                  [&](std::size_t i) { factors_[i].shell = shells_.index(data_.reflections[i].s2); });
   set_atoms(atoms);
-  update_solvent(atoms);
+  if (f_mask_.empty()) update_solvent(atoms);
   update_scales();
+}
+
+ModelFit ModelFit::to_resolution(double limit, std::span<const Scatterer> atoms) const {
+  std::vector<Complex> f_mask;
+  for (std::size_t i = 0; i < f_mask_.size(); ++i)
+    if (data_.reflections[i].is_within(limit)) f_mask.push_back(f_mask_[i]);
+  return {data_.to_resolution(limit), atoms, std::move(f_mask), scale_};
 }
 
 void ModelFit::set_atoms(std::span<const Scatterer> atoms) { f_atoms_ = calculator_.calculate(atoms); }
@@ -229,7 +242,12 @@ std::vector<MapTerms> ModelFit::map_terms() const {
 }
 
 RFactors r_factors(const gemmi::Model& model, const MergedData& data, double d_min) {
-  Amplitudes amplitudes = amplitudes_of(data).to_resolution(d_min);
+  MergedData inner{data.cell, data.group};
+  std::ranges::copy_if(
+      data.reflections, std::back_inserter(inner.reflections),
+      [&](const MergedReflection& r) { return data.cell.calculate_1_d2(r.hkl) * square(d_min) <= 1; });
+  if (inner.reflections.empty()) return {};
+  Amplitudes amplitudes = amplitudes_of(inner);
   if (amplitudes.reflections.empty()) return {};
   return ModelFit(std::move(amplitudes), scatterers_of(model)).r_factors();
 }

@@ -38,6 +38,9 @@ class ModelFit {
   /// There must be at least one reflection.
   ModelFit(Amplitudes data, std::span<const Scatterer> atoms);
 
+  /// The same against the reflections out to `limit` alone, without making the solvent mask again.
+  [[nodiscard]] ModelFit to_resolution(double limit, std::span<const Scatterer> atoms) const;
+
   /// Recalculates the atoms' structure factors, and nothing else.
   void set_atoms(std::span<const Scatterer> atoms);
   void update_solvent(std::span<const Scatterer> atoms);
@@ -74,6 +77,9 @@ class ModelFit {
     int shell = 0;
   };
   struct RSums;
+
+  ModelFit(Amplitudes data, std::span<const Scatterer> atoms, std::vector<Complex> f_mask,
+           std::optional<ModelScale> scale);
 
   [[nodiscard]] Complex model_factor(std::size_t i) const { return f_atoms_[i] + factors_[i].solvent; }
   [[nodiscard]] float model_amplitude(std::size_t i) const {

@@ -15,7 +15,11 @@ using Symmetric = gemmi::SMat33<double>;
 /// Minus the logarithm of the worst alias, for the sharpest Gaussian at the resolution limit.
 constexpr double alias_decay = 5.0;
 /// Minus the logarithm of the density left out, relative to what remains of an atom at the resolution limit.
-constexpr double tail_decay = 6.0;
+/// A gradient only sets a direction, and can do with less.
+constexpr double factor_tail_decay = 5.6;
+constexpr double gradient_tail_decay = 4;
+/// A hydrogen may lose the same number of electrons as a carbon, which is a larger share.
+constexpr double hydrogen_relief = 2;
 /// Coarser data get the grid of this resolution, which keeps a cloud smaller than the cell.
 constexpr double coarsest_d = 12;
 constexpr double four_pi2 = 4 * pi * pi;
@@ -65,13 +69,15 @@ struct CloudMaker {
   /// Of unit occupancy.
   [[nodiscard]] Cloud isotropic(const Scatterer& atom, const FormFactor& form) const {
     Cloud cloud{.terms = form.terms};
-    const double electrons = std::accumulate(form.a.begin(), form.a.end(), 0.0);
+    const float electrons = std::accumulate(form.a.begin(), form.a.end(), 0.0F);
+    const auto reach =
+        static_cast<float>(max_exponent - (gemmi::is_hydrogen(atom.element) ? hydrogen_relief : 0));
     for (int i = 0; i < form.terms; ++i) {
       const double b = atom.b + form.b[i] + blur;
       cloud.sharpness[i] = static_cast<float>(four_pi2 / b);
       cloud.height[i] = static_cast<float>(form.a[i] * (4 * pi / b) * std::sqrt(4 * pi / b));
-      const double exponent = max_exponent + std::log(std::abs(form.a[i] / electrons));
-      cloud.max_q = std::max(cloud.max_q, static_cast<float>(exponent) / cloud.sharpness[i]);
+      const float exponent = reach + std::log(std::abs(form.a[i] / electrons));
+      cloud.max_q = std::max(cloud.max_q, exponent / cloud.sharpness[i]);
     }
     place(cloud, atom, {1, 1, 1, 0, 0, 0});
     return cloud;
@@ -119,7 +125,7 @@ std::vector<std::uint8_t> rows_touched(std::span<const Cloud> clouds, const Grid
 }
 
 /// One worker fills one plane, in the order of the atoms, so the sums do not depend on the thread count.
-void spread(std::span<const Cloud> clouds, FourierGrid& grid) {
+void spread(std::span<const Cloud> clouds, std::span<const std::uint8_t> used_rows, FourierGrid& grid) {
   const int planes = grid.size()[2];
   std::vector<std::vector<CloudSlice>> slices(planes);
   for (std::uint32_t i = 0; i < clouds.size(); ++i)
@@ -127,8 +133,8 @@ void spread(std::span<const Cloud> clouds, FourierGrid& grid) {
       slices[wrapped(w, planes)].push_back({i, w});
   parallel_for(planes, [&](std::size_t plane) {
     const int w = static_cast<int>(plane);
-    if (slices[w].empty()) return;
-    std::fill_n(grid.row(0, w), grid.plane_stride(), 0.0F);
+    for (int v = 0; v < grid.size()[1]; ++v)
+      if (used_rows[v + w * grid.size()[1]] != 0) std::fill_n(grid.row(v, w), grid.row_stride(), 0.0F);
     spread_slices(clouds, slices[w], grid, w);
   });
 }
@@ -152,7 +158,8 @@ StructureFactorCalculator::StructureFactorCalculator(const gemmi::UnitCell& cell
       d_min_(resolution_of(inverse_d2_)),
       grid_(grid_size(cell, d_min_ / options.sampling)) {}
 
-StructureFactorCalculator::Clouds StructureFactorCalculator::clouds_of(std::span<const Scatterer> atoms) {
+StructureFactorCalculator::Clouds StructureFactorCalculator::clouds_of(std::span<const Scatterer> atoms,
+                                                                       double tail_decay) {
   std::vector<std::size_t> starts{0};
   double sharpest = INFINITY;
   for (const Scatterer& atom : atoms) {
@@ -167,8 +174,9 @@ StructureFactorCalculator::Clouds StructureFactorCalculator::clouds_of(std::span
         std::min(sharpest, least_b(atom) + *std::min_element(form.b.begin(), form.b.begin() + form.terms));
   }
   // The nearest alias of a reflection at the limit lies at (sampling - 1) / d_min.
-  const double edge_decay = alias_decay / (square(options_.sampling - 1) - 1);
   const GridSize& size = grid_.size();
+  const double sampling = d_min_ * std::min({size[0] / cell_.a, size[1] / cell_.b, size[2] / cell_.c});
+  const double edge_decay = alias_decay / (square(std::max(sampling, options_.sampling) - 1) - 1);
   const Mat33 step = cell_.orth.mat.multiply_by_diagonal({1.0 / size[0], 1.0 / size[1], 1.0 / size[2]});
   const double blur = atoms.empty() ? 0 : 4 * square(d_min_) * edge_decay - sharpest;
   Clouds clouds{
@@ -194,12 +202,13 @@ void StructureFactorCalculator::unblur(std::span<Complex> f, double blur, double
 }
 
 std::vector<Complex> StructureFactorCalculator::calculate(std::span<const Scatterer> atoms) {
-  Clouds clouds = clouds_of(atoms);
+  Clouds clouds = clouds_of(atoms, factor_tail_decay);
   for (std::size_t i = 0; i < atoms.size(); ++i)
     for (std::size_t j = clouds.starts[i]; j < clouds.starts[i + 1]; ++j)
       for (float& height : clouds.all[j].height) height *= atoms[i].occupancy;
-  spread(clouds.all, grid_);
-  grid_.to_coefficients({waves_.max_index(), rows_touched(clouds.all, grid_.size())});
+  const std::vector<std::uint8_t> used_rows = rows_touched(clouds.all, grid_.size());
+  spread(clouds.all, used_rows, grid_);
+  grid_.to_coefficients({waves_.max_index(), used_rows});
   std::vector<Complex> f = waves_.collect(grid_);
   unblur(f, clouds.maker.blur, 1);
   return f;
@@ -207,10 +216,10 @@ std::vector<Complex> StructureFactorCalculator::calculate(std::span<const Scatte
 
 std::vector<ScattererGradient> StructureFactorCalculator::gradient(std::span<const Scatterer> atoms,
                                                                    std::span<const Complex> by_factor) {
-  const Clouds clouds = clouds_of(atoms);
+  const Clouds clouds = clouds_of(atoms, gradient_tail_decay);
   std::vector<Complex> waves(by_factor.begin(), by_factor.end());
   unblur(waves, clouds.maker.blur, 0.5);
-  grid_.clear();
+  grid_.clear_coefficients(waves_.max_index());
   waves_.scatter(waves, grid_);
   grid_.to_values({waves_.max_index(), rows_touched(clouds.all, grid_.size())});
 

@@ -46,7 +46,7 @@ class StructureFactorCalculator {
 
  private:
   struct Clouds;
-  Clouds clouds_of(std::span<const Scatterer> atoms);
+  Clouds clouds_of(std::span<const Scatterer> atoms, double tail_decay);
   void unblur(std::span<Complex> f, double blur, double scale) const;
 
   gemmi::UnitCell cell_;

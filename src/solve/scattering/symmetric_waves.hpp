@@ -30,12 +30,14 @@ class SymmetricWaves {
   void scatter(std::span<const Complex> f, FourierGrid& grid) const;
 
  private:
-  /// Calls `visit(mate, factor)` for each rotation, where F(h) is the sum of factor F1(mate).
+  /// Calls `visit(i, mate, factor)` for each index and rotation, where F(indices[i]) is the sum of factor
+  /// F1(mate). Calls for different indices run in parallel.
   template <typename Visit>
-  void for_each_mate(const gemmi::Miller& hkl, const Visit& visit) const;
+  void for_each_mate(const Visit& visit) const;
 
-  gemmi::GroupOps operations_;
+  std::vector<gemmi::Op> operations_;  ///< with rotations in whole numbers
   std::vector<gemmi::Miller> indices_;
+  std::vector<std::uint32_t> order_;  ///< the indices that centring allows, in the order of a grid's memory
   std::array<int, 3> max_index_{};
   std::array<Complex, gemmi::Op::DEN> turns_;  ///< exp(2 pi i n / 24) times the number of centring vectors
 };
