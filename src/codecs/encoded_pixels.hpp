@@ -8,7 +8,9 @@
 namespace harker {
 
 enum class Codec {
-  Raw,            ///< little-endian integers
+  Raw,              ///< little-endian integers
+  CcdLittleEndian,  ///< 16 bits, all of them counts; a pixel that is 0 is invalid
+  CcdBigEndian,
   ByteOffset,     ///< CBF's x-CBF_BYTE_OFFSET
   BitshuffleLz4,  ///< HDF5 filter 32008
   Lz4,            ///< HDF5 filter 32004

@@ -43,6 +43,15 @@ void convert(std::string_view bytes, std::uint32_t largest, std::int32_t* pixels
   }
 }
 
+void convert_ccd(std::string_view bytes, bool big_endian, std::int32_t* pixels) {
+  for (std::size_t i = 0; i < bytes.size() / 2; ++i) {
+    const auto first = static_cast<std::uint8_t>(bytes[2 * i]);
+    const auto second = static_cast<std::uint8_t>(bytes[2 * i + 1]);
+    const int value = big_endian ? first << 8 | second : second << 8 | first;
+    pixels[i] = value == 0 ? -1 : value;
+  }
+}
+
 }  // namespace
 
 PixelStream::PixelStream(const EncodedPixels& encoded, std::size_t pixel_count)
@@ -79,6 +88,8 @@ void PixelStream::expand_lz4() {
 
 void PixelStream::read_raw(std::int32_t* pixels, std::size_t count) {
   const std::string_view bytes = take(rest_.bytes, count * rest_.type.bytes);
+  if (rest_.codec == Codec::CcdLittleEndian || rest_.codec == Codec::CcdBigEndian)
+    return convert_ccd(bytes, rest_.codec == Codec::CcdBigEndian, pixels);
   const std::uint32_t largest = largest_count(rest_.type);
   if (rest_.type.bytes == 1) convert<std::uint8_t>(bytes, largest, pixels);
   if (rest_.type.bytes == 2) convert<std::uint16_t>(bytes, largest, pixels);

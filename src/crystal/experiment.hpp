@@ -33,6 +33,9 @@ struct Detector {
   double thickness_mm = 0;              ///< of the sensor; 0 means no parallax and no efficiency correction
   double attenuation_per_mm = 0;        ///< at the sweep's wavelength
   std::int32_t saturation = INT32_MAX;  ///< a count of this or more is an overload
+  bool counts_photons = true;           ///< otherwise the gain has to be estimated from the frames
+  double gain = 1;                      ///< a pixel's variance over its value above the pedestal
+  double pedestal = 0;
 
   /// Where the beam meets the plane of the first panel.
   [[nodiscard]] Vector2 beam_px() const;
@@ -54,6 +57,8 @@ struct Sweep {
   double horizontal_polarisation = 0.999;  ///< share of the intensity whose electric field lies along x
   Detector detector;
   Vector3 axis = -Vector3::UnitX();  ///< the angle grows right-handedly about it
+  /// How the goniometer's other axes turn the crystal; it relates sweeps that were taken from one mounting.
+  Matrix3 mount = Matrix3::Identity();
   double start = 0;
   double step = 0;            ///< positive, or 0 for stills
   int first_number = 1;       ///< of frame 0, as in the files

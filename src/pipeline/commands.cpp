@@ -27,7 +27,7 @@ bool starts_from_frames(Command command, const Options& options) {
     throw InputError(
         input,
         "it holds neither frames nor reflections in a format that Harker reads; give an NXmx master file, "
-        "a CBF frame, MTZ or structure-factor mmCIF, and name a model with --model");
+        "a frame, MTZ or structure-factor mmCIF, and name a model with --model");
   if (command == Command::Index)
     throw InputError(input, "`harker index` takes frames, and these are reflections; use `harker run`");
   if (options.inputs.size() > 1)

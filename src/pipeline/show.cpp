@@ -11,8 +11,7 @@
 namespace harker {
 namespace {
 
-Json describe_frames(const Options& options) {
-  const FrameSet frames = open_sweep(options);
+Json describe_sweep(const FrameSet& frames, const Options& options) {
   const Detector& detector = frames.sweep.detector;
   Json json{{"format", frames.format}};
   if (!frames.detector_name.empty()) json["detector"] = frames.detector_name;
@@ -21,11 +20,21 @@ Json describe_frames(const Options& options) {
   json["polarisation"] = frames.sweep.horizontal_polarisation;
   if (detector.thickness_mm > 0) json["sensor_mm"] = std::round(detector.thickness_mm * 1e6) / 1e6;
   if (detector.saturation < INT32_MAX) json["saturation"] = detector.saturation;
+  if (!detector.counts_photons) json["pedestal"] = detector.pedestal;
   json["masked_pixels"] = frames.mask.pixel_count();
   if (const std::vector<int> missing = missing_frames(frames.sweep, options); !missing.empty())
     json["missing_frames"] = format_frame_numbers(missing);
   for (const auto& file : frames.missing_files) json["missing_files"].push_back(file.string());
   for (const auto& [quantity, origin] : frames.origins) json["sources"][quantity] = origin;
+  return json;
+}
+
+/// The first sweep's keys stand at the top level.
+Json describe_frames(const Options& options) {
+  const std::vector<FrameSet> sweeps = open_frames(options.inputs, frame_options(options));
+  Json json = describe_sweep(sweeps.front(), options);
+  for (const FrameSet& frames : std::span(sweeps).subspan(1))
+    json["further_sweeps"][frames.path.string()] = describe_sweep(frames, options);
   return json;
 }
 

@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "compute/parallel.hpp"
 #include "formats/frames/cbf.hpp"
-#include "formats/frames/cbf_series.hpp"
+#include "formats/frames/image_series.hpp"
 #include "formats/models/model_file.hpp"
 #include "pipeline/output_folder.hpp"
 #include "report/console.hpp"

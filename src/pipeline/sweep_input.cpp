@@ -6,9 +6,8 @@
 
 namespace harker {
 
-FrameSet open_sweep(const Options& options) {
-  return open_frames(options.inputs,
-                     {options.beam_px, options.distance_mm, options.wavelength, options.frames});
+FrameOptions frame_options(const Options& options) {
+  return {options.beam_px, options.distance_mm, options.wavelength, options.frames};
 }
 
 Json sweep_json(const Sweep& sweep) {

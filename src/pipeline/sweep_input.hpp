@@ -6,7 +6,7 @@
 
 namespace harker {
 
-FrameSet open_sweep(const Options& options);
+FrameOptions frame_options(const Options& options);
 
 /// The keys of `sweeps[]` in report.json, which `show --json` prints too.
 Json sweep_json(const Sweep& sweep);

@@ -3,113 +3,73 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <gemmi/atof.hpp>
 #include <gemmi/util.hpp>
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
 #include "codecs/byte_offset.hpp"
+#include "formats/frames/header_text.hpp"
+#include "formats/frames/image.hpp"
+#include "formats/frames/imgcif.hpp"
 
 namespace harker {
 namespace {
 
 constexpr std::string_view start_of_pixels = "\x0c\x1a\x04\xd5";
 
-/// The rest of the first line that holds `key`, in any letter case, with a blank, ':' or '=' after it.
-std::string_view after_key(std::string_view text, std::string_view key) {
-  for (auto found = text.substr(0, 0); !text.empty();
-       text.remove_prefix(found.data() + found.size() - text.data())) {
-    const auto match = std::ranges::search(text, key, {}, gemmi::lower, gemmi::lower);
-    found = {match.begin(), match.end()};
-    const std::string_view rest(match.end(), text.end());
-    if (rest.find_first_of(" \t:=") != 0) continue;
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-    return line.substr(std::min(line.size(), line.find_first_not_of(" \t:=")));
-  }
-  return {};
-}
-
-/// The numbers after a key, whatever brackets, commas and units stand between them.
-std::vector<double> numbers_after(std::string_view text, std::string_view key) {
-  const std::string_view line = after_key(text, key);
-  std::vector<double> numbers;
-  for (const char* at = line.data(); at < line.data() + line.size();) {
-    double number = 0;
-    const auto [next, error] = gemmi::fast_from_chars(at, line.data() + line.size(), number);
-    if (error == std::errc()) numbers.push_back(number);
-    at = error == std::errc() ? next : at + 1;
-  }
-  return numbers;
-}
-
-Stated<double> number(std::string_view text, std::string_view key, double factor = 1) {
-  const std::vector<double> numbers = numbers_after(text, key);
-  if (numbers.empty()) return {};
-  return {numbers[0] * factor, std::string(key)};
-}
-
-Stated<Vector2> pair(std::string_view text, std::string_view key, double factor = 1) {
-  const std::vector<double> numbers = numbers_after(text, key);
-  if (numbers.size() < 2) return {};
-  return {Vector2(numbers[0], numbers[1]) * factor, std::string(key)};
-}
-
-/// Lengths are in metres unless the line says millimetres.
-double to_mm(std::string_view text, std::string_view key) {
-  return after_key(text, key).find("mm") == std::string_view::npos ? 1000 : 1;
+Header read_mini_header(const HeaderText& text, PixelPair size_px) {
+  // Lengths are in metres unless the line says millimetres.
+  const auto to_mm = [&](std::string_view key) {
+    return text.value(key).find("mm") == std::string_view::npos ? 1000 : 1;
+  };
+  const auto length = [&](std::string_view key) { return text.number(key, to_mm(key)); };
+  return {.size_px = size_px,
+          .wavelength = text.number("Wavelength"),
+          .polarisation = text.number("Polarization"),
+          .pixel_mm = text.pair("Pixel_size", to_mm("Pixel_size")),
+          .beam_px = text.pair("Beam_xy"),
+          .distance_mm = length("Detector_distance"),
+          .thickness_mm = length("sensor, thickness"),
+          .sensor_material = text.value("CdTe sensor,").empty() ? "Si" : "CdTe",
+          .saturation = text.number("Count_cutoff"),
+          .start_deg = text.number_or("Start_angle", 0),
+          .step_deg = text.number("Angle_increment")};
 }
 
 }  // namespace
 
-bool is_cbf(std::string_view start_of_file) {
-  return gemmi::istarts_with(std::string(start_of_file), "###cbf");
-}
-
-CbfFrame parse_cbf(std::string_view bytes, const std::filesystem::path& path) {
+Image parse_cbf(std::string_view bytes, const std::filesystem::path& path) {
   const std::size_t end_of_text = bytes.find(start_of_pixels);
   const std::size_t section = bytes.rfind("--CIF-BINARY-FORMAT-SECTION--", end_of_text);
   if (end_of_text == std::string_view::npos || section == std::string_view::npos)
     throw InputError(path, "this CBF file holds no pixels; check that it was written or copied whole");
-  const std::string_view mime = bytes.substr(section, end_of_text - section);
-  const std::string codec = gemmi::to_upper(std::string(after_key(mime, "conversions")));
-  if (codec.find("BYTE_OFFSET") == std::string::npos)
+  const HeaderText mime(bytes.substr(section, end_of_text - section));
+  if (gemmi::to_upper(std::string(mime.value("conversions"))).find("BYTE_OFFSET") == std::string::npos)
     throw InputError(path,
                      "the pixels are not byte-offset compressed, the only CBF codec that is read; "
                      "convert the frames with cif2cbf -c byte_offset");
-  const auto value = [&](std::string_view key) { return number(mime, key).value.value_or(0); };
-  const auto size =
-      static_cast<std::size_t>(std::max(0.0, std::min<double>(value("X-Binary-Size"), bytes.size())));
-  return {.text = bytes.substr(0, end_of_text),
-          .pixels = {Codec::ByteOffset, {}, bytes.substr(end_of_text + start_of_pixels.size(), size)},
-          .size_px = checked_frame_size(path, value("X-Binary-Size-Fastest-Dimension"),
-                                        value("X-Binary-Size-Second-Dimension"))};
-}
+  const auto size = static_cast<std::size_t>(
+      std::clamp<double>(mime.number_or("X-Binary-Size", 0), 0, static_cast<double>(bytes.size())));
+  const PixelPair size_px = checked_frame_size(path, mime.number_or("X-Binary-Size-Fastest-Dimension", 0),
+                                               mime.number_or("X-Binary-Size-Second-Dimension", 0));
 
-Header read_cbf_header(const CbfFrame& frame, const std::filesystem::path& path) {
-  const std::string_view text = frame.text;
-  if (text.find("_axis.depends_on") != std::string_view::npos)
-    throw InputError(path,
-                     "this is a full imgCIF file, whose axes are not read yet; give miniCBF or NXmx frames");
-  if (std::abs(number(text, "Detector_2theta").value.value_or(0)) > 0.1)
-    throw InputError(path,
-                     "the detector is swung out, and a miniCBF header does not say about which axis; "
-                     "give the frames as NXmx");
-  const auto length = [&](std::string_view key) { return number(text, key, to_mm(text, key)); };
-  return {.size_px = frame.size_px,
-          .wavelength = number(text, "Wavelength"),
-          .polarisation = number(text, "Polarization"),
-          .pixel_mm = pair(text, "Pixel_size", to_mm(text, "Pixel_size")),
-          .beam_px = pair(text, "Beam_xy"),
-          .distance_mm = length("Detector_distance"),
-          .thickness_mm = length("sensor, thickness"),
-          .sensor_material = after_key(text, "CdTe sensor,").empty() ? "Si" : "CdTe",
-          .saturation = number(text, "Count_cutoff"),
-          .start_deg = number(text, "Start_angle").value.value_or(0),
-          .step_deg = number(text, "Angle_increment")};
-}
-
-std::string cbf_detector_name(const CbfFrame& frame) {
-  return std::string(after_key(frame.text, "# Detector"));
+  const std::string_view before_pixels = bytes.substr(0, std::min(section, bytes.rfind(';', section)));
+  const HeaderText text(before_pixels);
+  Image image{"miniCBF",
+              std::string(text.value("# Detector")),
+              read_mini_header(text, size_px),
+              {Codec::ByteOffset, {}, bytes.substr(end_of_text + start_of_pixels.size(), size)}};
+  if (before_pixels.find("_axis.depends_on") != std::string_view::npos) {
+    image.format = "imgCIF";
+    read_imgcif_geometry(std::string(before_pixels) + " .\n", path, image.header);
+    return image;
+  }
+  refuse_swung_detector(path, text.number_or("Detector_2theta", 0));
+  if (image.detector_name.starts_with("PILATUS 12M"))
+    throw InputError(
+        path,
+        "this detector is curved, and a miniCBF header does not place its panels; give the frames as NXmx");
+  return image;
 }
 
 std::string format_mini_cbf(const Sweep& sweep, int index, std::span<const std::int32_t> pixels) {

@@ -1,17 +1,14 @@
 #include "formats/frames/frame_set.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "base/errors.hpp"
 #include "formats/file_bytes.hpp"
-#include "formats/frames/cbf.hpp"
-#include "formats/frames/cbf_series.hpp"
 #include "formats/frames/hdf5.hpp"
+#include "formats/frames/image.hpp"
+#include "formats/frames/image_series.hpp"
 #include "formats/frames/nxmx.hpp"
 
 namespace harker {
@@ -19,104 +16,126 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Kind { Other, Cbf, Hdf5 };
+enum class Kind { Other, Image, Hdf5 };
 
 Kind kind_of(const fs::path& file) {
-  const std::string start = read_file_start(file, 16);
+  const std::string start = read_file_start(file, image_signature_size);
   if (hdf5::has_signature(start)) return Kind::Hdf5;
-  return is_cbf(start) ? Kind::Cbf : Kind::Other;
+  return parser_for(start) != nullptr ? Kind::Image : Kind::Other;
 }
 
-/// One file for each sweep among `files`: its master file, or one of its frames.
-std::vector<fs::path> sweeps_among(const std::vector<fs::path>& files) {
-  std::vector<fs::path> sweeps;
-  std::set<std::string> series_seen;
+/// A master file, or files of one series of images.
+struct Source {
+  Kind kind = Kind::Other;
+  std::vector<fs::path> files;
+
+  [[nodiscard]] bool takes(const fs::path& file) const {
+    return kind == Kind::Image ? series_template(files.front()) == series_template(file)
+                               : files.front() == file;
+  }
+};
+
+/// Some beamlines describe each sweep twice, as NAME.nxs and NAME_master.h5.
+bool has_nexus_twin(const fs::path& file) {
+  constexpr std::string_view ending = "_master.h5";
+  const std::string name = file.string();
+  return name.ends_with(ending) && fs::exists(name.substr(0, name.size() - ending.size()) + ".nxs");
+}
+
+/// Whatever else the folder holds is passed over.
+std::vector<Source> sources_in(const fs::path& folder) {
+  std::vector<fs::path> files(fs::directory_iterator(folder.empty() ? "." : folder),
+                              fs::directory_iterator());
+  std::ranges::sort(files);
+  std::vector<Source> sources;
   for (const fs::path& file : files) {
-    if (series_seen.contains(series_template(file))) continue;
+    if (file.filename().string().starts_with('.') ||
+        std::ranges::any_of(sources, [&](const Source& s) { return s.takes(file); }))
+      continue;
     Kind kind = Kind::Other;
     try {
       kind = kind_of(file);
     } catch (const InputError&) {
-      continue;  // a folder may hold anything beside its frames
+      continue;
     }
-    if (kind == Kind::Cbf) series_seen.insert(series_template(file));
-    if (kind == Kind::Cbf || (kind == Kind::Hdf5 && is_nxmx_master(file))) sweeps.push_back(file);
+    if (kind == Kind::Image) sources.push_back({kind, series_of(file)});
+    if (kind == Kind::Hdf5 && !has_nexus_twin(file) && is_nxmx_master(file))
+      sources.push_back({kind, {file}});
   }
-  // Some beamlines describe each sweep twice, as NAME.nxs and NAME_master.h5.
-  std::erase_if(sweeps, [&](const fs::path& file) {
-    const std::string name = file.string();
-    constexpr std::string_view ending = "_master.h5";
-    return name.ends_with(ending) &&
-           std::ranges::count(files, fs::path(name.substr(0, name.size() - ending.size()) + ".nxs")) > 0;
-  });
-  return sweeps;
+  return sources;
 }
 
-std::vector<fs::path> files_in(const fs::path& folder) {
-  std::error_code error;
-  std::vector<fs::path> files(fs::directory_iterator(folder.empty() ? "." : folder, error),
-                              fs::directory_iterator());
-  if (error) throw InputError(folder, fmt::format("cannot be listed ({}); check the path", error.message()));
-  std::erase_if(files, [](const fs::path& file) { return file.filename().string().starts_with('.'); });
-  std::ranges::sort(files);
-  return files;
-}
-
-fs::path only_sweep(const std::vector<fs::path>& files, const fs::path& named) {
-  const std::vector<fs::path> sweeps = sweeps_among(files);
-  if (sweeps.empty())
-    throw InputError(
-        named,
-        "no NXmx master file and no CBF frames were found there; name the sweep's master file or a frame");
-  if (sweeps.size() > 1)
-    throw InputError(named,
-                     fmt::format("there are {} sweeps, among them {} and {}; name one of them", sweeps.size(),
-                                 sweeps[0].filename().string(), sweeps[1].filename().string()));
-  return sweeps.front();
-}
-
-/// The master file beside a file of frames whose name shares the most with its own.
-fs::path master_of(const fs::path& data_file) {
-  fs::path best = data_file;
+/// The file itself, or else the master file beside it whose name shares the most with its own.
+fs::path master_of(const fs::path& file) {
+  if (is_nxmx_master(file)) return file;
+  fs::path best = file;
   std::size_t best_length = 0;
-  for (const fs::path& sweep : sweeps_among(files_in(data_file.parent_path()))) {
-    std::string stem = sweep.stem().string();
+  for (const Source& source : sources_in(file.parent_path())) {
+    std::string stem = source.files.front().stem().string();
     if (stem.ends_with("_master")) stem.resize(stem.rfind('_'));
-    if (stem.size() > best_length && data_file.filename().string().starts_with(stem + "_") &&
-        kind_of(sweep) == Kind::Hdf5) {
-      best = sweep;
-      best_length = stem.size();
-    }
+    if (source.kind != Kind::Hdf5 || stem.size() <= best_length ||
+        !file.filename().string().starts_with(stem + "_"))
+      continue;
+    best = file.parent_path() / source.files.front().filename();
+    best_length = stem.size();
   }
   return best;
+}
+
+std::vector<Source> sources_of(const std::vector<fs::path>& inputs) {
+  std::vector<Source> sources;
+  for (const fs::path& input : inputs) {
+    if (fs::is_directory(input)) {
+      const std::vector<Source> found = sources_in(input);
+      if (found.empty())
+        throw InputError(input,
+                         "this folder holds no master file and no frames; name the sweep's own folder");
+      sources.insert(sources.end(), found.begin(), found.end());
+      continue;
+    }
+    const auto known = [&](const fs::path& file) {
+      return std::ranges::find_if(sources, [&](const Source& s) { return s.takes(file); });
+    };
+    if (const auto series = known(input);
+        series != sources.end() && series->kind == Kind::Image && fs::exists(input)) {
+      series->files.push_back(input);
+      continue;
+    }
+    const Kind kind = kind_of(input);
+    if (kind == Kind::Other)
+      throw InputError(input,
+                       "it holds no frames in a format that Harker reads; give NXmx, CBF, SMV or marCCD");
+    const fs::path file = kind == Kind::Hdf5 ? master_of(input) : input;
+    if (known(file) == sources.end()) sources.push_back({kind, {file}});
+  }
+  // One frame stands for its series; several stand for themselves.
+  for (Source& source : sources)
+    if (source.kind == Kind::Image && source.files.size() == 1)
+      source.files = series_of(source.files.front());
+  return sources;
 }
 
 }  // namespace
 
 bool holds_frames(const fs::path& path) { return fs::is_directory(path) || kind_of(path) != Kind::Other; }
 
-FrameSet open_frames(const std::vector<fs::path>& inputs, const FrameOptions& options) {
-  fs::path file = inputs.front();
-  if (inputs.size() > 1) {
-    for (const fs::path& input : inputs)
-      if (!fs::is_regular_file(input))
-        throw InputError(input, "there is no such file; list the frames of one sweep");
-    file = only_sweep(inputs, file);
-  } else if (fs::is_directory(file)) {
-    file = only_sweep(files_in(file), file);
+std::vector<FrameSet> open_frames(const std::vector<fs::path>& inputs, const FrameOptions& options) {
+  std::vector<FrameSet> sweeps;
+  for (const Source& source : sources_of(inputs)) {
+    if (source.kind == Kind::Hdf5)
+      sweeps.push_back(open_nxmx(source.files.front(), options));
+    else
+      std::ranges::move(open_image_series(source.files, options), std::back_inserter(sweeps));
+    if (sweeps.size() > max_sweep_count)
+      throw InputError(source.files.front(),
+                       fmt::format("a run takes at most {} sweeps; name fewer", max_sweep_count));
   }
-  switch (kind_of(file)) {
-    case Kind::Cbf:
-      return open_cbf_series(inputs.size() > 1 ? inputs : series_of(file), options);
-    case Kind::Hdf5:
-      for (const fs::path& input : inputs)
-        if (inputs.size() > 1 && kind_of(input) != Kind::Hdf5)
-          throw InputError(input, fmt::format("it is no part of {}; give one sweep to a run", file.string()));
-      return open_nxmx(is_nxmx_master(file) ? file : master_of(file), options);
-    default:
-      throw InputError(file,
-                       "it holds no NXmx or miniCBF frames; name a master file, a frame or their folder");
-  }
+  // The same photons counted twice would pass for multiplicity.
+  for (auto sweep = sweeps.begin(); sweep != sweeps.end(); ++sweep)
+    if (std::any_of(sweeps.begin(), sweep,
+                    [&](const FrameSet& earlier) { return fs::equivalent(earlier.path, sweep->path); }))
+      throw InputError(sweep->path, "this sweep is named twice; name it once");
+  return sweeps;
 }
 
 }  // namespace harker

@@ -16,6 +16,7 @@ namespace harker {
 // allocated.
 inline constexpr int max_frame_side_px = 16384;
 inline constexpr int max_frame_count = 1'000'000;
+inline constexpr std::size_t max_sweep_count = 200;
 
 /// What the user says about the frames. The values replace the header's.
 struct FrameOptions {
@@ -41,7 +42,9 @@ struct FrameSet {
 /// Whether the input is for open_frames: a folder, or a file in a frame format.
 bool holds_frames(const std::filesystem::path& path);
 
-/// Opens a master file, a folder, a list of frames, or any one frame of a series. Reads no pixels.
-FrameSet open_frames(const std::vector<std::filesystem::path>& inputs, const FrameOptions& options);
+/// Opens every sweep among the inputs: master files, folders, a list of frames, or any one frame of a series.
+/// Reads no pixels.
+std::vector<FrameSet> open_frames(const std::vector<std::filesystem::path>& inputs,
+                                  const FrameOptions& options);
 
 }  // namespace harker

@@ -56,6 +56,8 @@ Detector make_detector(const Header& header, const FrameOptions& options) {
   detector.attenuation_per_mm = attenuation_per_mm(header.sensor_material, *header.wavelength.value);
   detector.saturation =
       static_cast<std::int32_t>(std::min<double>(header.saturation.value.value_or(INT32_MAX), INT32_MAX));
+  detector.counts_photons = !header.pedestal;
+  detector.pedestal = header.pedestal.value_or(0);
   return detector;
 }
 
@@ -68,6 +70,13 @@ PixelPair checked_frame_size(const std::filesystem::path& path, double fast, dou
                                  "check that the file is whole",
                                  fast, slow, max_frame_side_px));
   return {static_cast<int>(fast), static_cast<int>(slow)};
+}
+
+void refuse_swung_detector(const std::filesystem::path& path, double two_theta_deg) {
+  if (std::abs(two_theta_deg) > 0.1)
+    throw InputError(path,
+                     "the detector is swung out, and this kind of header does not say about which axis; give "
+                     "the frames as NXmx or full imgCIF");
 }
 
 void apply_header(Header header, const FrameOptions& options, FrameSet& frames) {
@@ -91,6 +100,7 @@ void apply_header(Header header, const FrameOptions& options, FrameSet& frames) 
   if (!header.axis.value) header.axis = {sweep.axis, "assumed: along the fast direction"};
   const double sense = *header.step_deg.value < 0 ? -1 : 1;
   sweep.axis = sense * header.axis.value->normalized();
+  sweep.mount = header.mount;
   sweep.start = sense * radians(header.start_deg);
   sweep.step = sense * radians(*header.step_deg.value);
 

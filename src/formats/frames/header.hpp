@@ -27,13 +27,18 @@ struct Header {
   Stated<double> thickness_mm;
   std::string sensor_material;
   Stated<double> saturation;
+  std::optional<double> pedestal;  ///< only for a detector that does not count photons
   Stated<Vector3> axis;
+  Matrix3 mount = Matrix3::Identity();
   double start_deg = 0;
   Stated<double> step_deg;  ///< may be negative
 };
 
 /// Throws InputError for a size that is not positive or is past the limit.
 PixelPair checked_frame_size(const std::filesystem::path& path, double fast, double slow);
+
+/// For headers that give a two-theta angle but not its axis.
+void refuse_swung_detector(const std::filesystem::path& path, double two_theta_deg);
 
 /// Fills in the geometry of frames.sweep, and frames.origins. Throws one InputError that lists every value
 /// that is missing.

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "base/errors.hpp"
-#include "base/units.hpp"
+#include "formats/frames/axes.hpp"
 
 namespace harker {
 namespace {
@@ -41,19 +41,18 @@ Vector3 vector_attribute(const Handle& field, const char* name) {
 }
 
 /// One link of a chain of NXtransformations.
-struct Axis {
+struct Axis : AxisSetting {
   Handle field;
-  bool rotates = false;
-  Vector3 direction;
-  Vector3 offset_mm;
   std::vector<double> values;
 };
 
 Axis read_axis(Handle field, const fs::path& master) {
-  Axis axis{.rotates = text_attribute(field, "transformation_type") == "rotation",
-            .direction = vector_attribute(field, "vector").normalized(),
-            .offset_mm = vector_attribute(field, "offset")};
-  axis.values = nexus_values(field, axis.rotates ? "deg" : "mm", master);
+  Axis axis{{text_attribute(field, "transformation_type") == "rotation",
+             vector_attribute(field, "vector"), vector_attribute(field, "offset")}};
+  // Some files put a translation's length into its vector.
+ if (axis.rotates) axis.direction.normalize();
+ axis.values = nexus_values(field, axis.rotates ? "deg" : "mm", master);
+  if (!axis.values.empty()) axis.value = axis.values.front();
   const std::string length_units = axis.rotates ? "mm" : text_attribute(field, "units", "mm");
   axis.offset_mm *= unit_factor(text_attribute(field, "offset_units", length_units), field, master);
   axis.field = std::move(field);
@@ -63,7 +62,6 @@ Axis read_axis(Handle field, const fs::path& master) {
 /// The axes from `name`, relative to the group at `base`, outwards to the laboratory.
 std::vector<Axis> read_chain(const Handle& anywhere, fs::path base, std::string name,
                              const fs::path& master) {
-  constexpr std::size_t longest_chain = 64;
   std::vector<Axis> chain;
   while (!name.empty() && name != ".") {
     const fs::path path = (base / name).lexically_normal();
@@ -79,16 +77,7 @@ std::vector<Axis> read_chain(const Handle& anywhere, fs::path base, std::string 
   return chain;
 }
 
-/// Where the first frame's setting of these axes takes a point.
-Eigen::Isometry3d compose(std::span<const Axis> chain) {
-  Eigen::Isometry3d total = Eigen::Isometry3d::Identity();
-  for (const Axis& axis : chain) {
-    const double value = axis.values.empty() ? 0 : axis.values.front();
-    if (axis.rotates) total.prerotate(rotation_about(axis.direction, radians(value)));
-    total.pretranslate(axis.offset_mm + (axis.rotates ? 0 : value) * axis.direction);
-  }
-  return total;
-}
+std::vector<AxisSetting> settings_of(const std::vector<Axis>& chain) { return {chain.begin(), chain.end()}; }
 
 /// Angles may be noisy read-backs: the median step finds the wraps, and the ends then give the precision.
 double step_of(const Axis& axis, const fs::path& master) {
@@ -125,7 +114,8 @@ std::vector<double> nexus_values(const Handle& field, const std::string& default
 std::optional<Panel> read_nexus_panel(const Handle& module, const fs::path& master) {
   if (!hdf5::open(module, "fast_pixel_direction") || !hdf5::open(module, "slow_pixel_direction")) return {};
   const auto pixel_step = [&](const char* name) {
-    const std::vector<Axis> chain = read_chain(module, hdf5::path_of(module), name, master);
+    const std::vector<AxisSetting> chain =
+        settings_of(read_chain(module, hdf5::path_of(module), name, master));
     const Eigen::Isometry3d carrier = compose(std::span(chain).subspan(1));
     const Vector3 corner = carrier * chain.front().offset_mm;
     return std::pair{corner, Vector3(compose(chain).translation() - corner)};
@@ -140,10 +130,11 @@ std::size_t read_nexus_scan(const Handle& sample, const fs::path& master, Header
   std::vector<Axis> chain =
       read_chain(sample, hdf5::path_of(sample), hdf5::text(hdf5::open(sample, "depends_on")), master);
   // Early EIGER files list angles without directions.
+  const std::vector<AxisSetting> goniometer = settings_of(chain);
   for (const char* name : {"goniometer/omega", "goniometer/phi"})
     if (Handle field = hdf5::open(sample, name)) {
       std::vector<double> values = nexus_values(field, "deg", master);
-      chain.push_back({std::move(field), true, Vector3::Zero(), Vector3::Zero(), std::move(values)});
+      chain.push_back({{.rotates = true}, std::move(field), std::move(values)});
     }
 
   std::size_t count = 0;
@@ -158,10 +149,9 @@ std::size_t read_nexus_scan(const Handle& sample, const fs::path& master, Header
     header.step_deg = {moves ? step : 0, hdf5::path_of(axis.field)};
     if (!moves) continue;
     if (!axis.direction.isZero()) {
-      const auto outer = std::span(chain).subspan(i + 1);
-      const auto end =
-          std::ranges::find_if(outer, [](const Axis& a) { return a.rotates && a.direction.isZero(); });
-      header.axis = {compose({outer.begin(), end}).linear() * axis.direction, header.step_deg.origin};
+      const auto [direction, mount] = scan_axis_and_mount(goniometer, i);
+      header.axis = {direction, header.step_deg.origin};
+      header.mount = mount;
     }
     return axis.values.size();
   }

@@ -65,7 +65,7 @@ GeometryFilter::GeometryFilter(Lattice start) : start_(std::move(start)) {
   tilt_axes_ = {normal.unitOrthogonal(), normal.cross(normal.unitOrthogonal())};
   axis_turns_ = {axis.unitOrthogonal(), axis.cross(axis.unitOrthogonal())};
   const Covariance covariance =
-      diagonal_covariance({1, 1, 0.005 * detector.distance_mm()}, alignment_error, 0.05, 0.05);
+      diagonal_covariance({1, 1, 0.005 * detector.distance_mm()}, alignment_error, 0.02, 0.01);
   steps_.push_back({Parameters::Zero(), covariance, Parameters::Zero(), covariance});
 }
 
@@ -75,6 +75,10 @@ void GeometryFilter::advance(double angle) {
       diagonal_covariance({0.003, 0.003, 0.005}, 0, radians(0.02), 1e-4) * (angle / radians(5));
   const Step last = steps_.back();
   steps_.push_back({last.estimate, last.covariance + drift, last.estimate, last.covariance + drift});
+}
+
+void GeometryFilter::expect_jump() {
+  steps_.back().prior_covariance += diagonal_covariance({0.05, 0.05, 0.1}, 0, radians(1), 1e-3);
 }
 
 Lattice GeometryFilter::lattice_for(const Parameters& p) const {

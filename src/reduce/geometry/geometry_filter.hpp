@@ -38,6 +38,8 @@ class GeometryFilter {
   GeometryFit refine(std::span<const IndexedSpot> spots);
   /// Moves on to the next run of frames, whose middle lies `angle` further on.
   void advance(double angle);
+  /// Lets the crystal have moved far more since the last run than it does by drifting.
+  void expect_jump();
 
   [[nodiscard]] Lattice lattice() const { return lattice_for(steps_.back().estimate); }
   /// The geometry of every run so far, each in the light of all the spots (Rauch, Tung and Striebel 1965).

@@ -55,24 +55,26 @@ std::vector<Triple> score_triples(std::span<const LatticeVector> vectors, std::s
 
 }  // namespace
 
-std::optional<ShiftedBasis> choose_basis(std::span<const LatticeVector> vectors,
-                                         std::span<const Vector3> points) {
+std::vector<ShiftedBasis> choose_bases(std::span<const LatticeVector> vectors,
+                                       std::span<const Vector3> points) {
+  const auto basis_of = [&](const Triple& triple) {
+    Matrix3 direct;
+    Vector3 offsets;
+    for (int i = 0; i < 3; ++i) {
+      direct.row(i) = vectors[triple.members[i]].direct;
+      offsets[i] = vectors[triple.members[i]].offset;
+    }
+    return ShiftedBasis{reduced(direct.inverse()), direct.inverse() * offsets};
+  };
   std::vector<Triple> triples = score_triples(vectors, points);
   if (triples.empty()) return {};
-  const auto most = static_cast<double>(std::ranges::max(triples, {}, &Triple::indexed).indexed);
-  std::erase_if(triples,
-                [&](const Triple& triple) { return static_cast<double>(triple.indexed) < 0.85 * most; });
-  const double smallest = std::ranges::min(triples, {}, &Triple::volume).volume;
-  std::erase_if(triples, [&](const Triple& triple) { return triple.volume > 1.3 * smallest; });
-  const Triple best = std::ranges::max(triples, {}, &Triple::indexed);
-
-  Matrix3 direct;
-  Vector3 offsets;
-  for (int i = 0; i < 3; ++i) {
-    direct.row(i) = vectors[best.members[i]].direct;
-    offsets[i] = vectors[best.members[i]].offset;
-  }
-  return ShiftedBasis{reduced(direct.inverse()), direct.inverse() * offsets};
+  const Triple fullest = std::ranges::max(triples, {}, &Triple::indexed);
+  std::erase_if(triples, [&](const Triple& triple) { return 100 * triple.indexed < 85 * fullest.indexed; });
+  const double alike = 1.1 * std::ranges::min(triples, {}, &Triple::volume).volume;
+  std::erase_if(triples, [&](const Triple& triple) { return triple.volume > alike; });
+  std::vector<ShiftedBasis> bases{basis_of(std::ranges::max(triples, {}, &Triple::indexed))};
+  if (fullest.volume > alike) bases.push_back(basis_of(fullest));
+  return bases;
 }
 
 std::optional<Matrix3> without_empty_classes(const Matrix3& reciprocal_basis,

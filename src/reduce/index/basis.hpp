@@ -15,9 +15,10 @@ struct ShiftedBasis {
   Vector3 shift;
 };
 
-/// The smallest cell, made of three of `vectors`, that indexes nearly as many points as any does.
-std::optional<ShiftedBasis> choose_basis(std::span<const LatticeVector> vectors,
-                                         std::span<const Vector3> points);
+/// Cells made of three of `vectors`: the smallest that indexes nearly as many points as any, then the one
+/// that indexes the most, if that is larger.
+std::vector<ShiftedBasis> choose_bases(std::span<const LatticeVector> vectors,
+                                       std::span<const Vector3> points);
 
 /// A smaller cell, if whole classes of indices are empty among the indexed points.
 std::optional<Matrix3> without_empty_classes(const Matrix3& reciprocal_basis,

@@ -39,35 +39,56 @@ bool is_sure(const std::vector<Indexing>& lattices, std::size_t spot_count) {
   return main >= 1500 || (main >= 150 && 2 * explained >= spot_count);
 }
 
-}  // namespace
-
-Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep) {
+/// `spots_on` is called with spans that grow at their end, or that start where the last one ended.
+Bootstrap index_leading_run(const Sweep& sweep, const std::function<std::vector<Spot>(FrameSpan)>& spots_on) {
   // Enough rotation to see the lattice in depth, and enough frames to tell a hot pixel from a spot.
   const int first_run = static_cast<int>(std::clamp(radians(4) / sweep.step, 6.0, 100.0));
   // Spots of a far wider wedge only slow the search, so a sweep that starts badly is surveyed afresh further
   // on.
   const int longest_run = 8 * first_run;
   Bootstrap best;
-  Survey survey;
-  while (survey.frames.end < sweep.frame_count()) {
-    if (survey.frames.size() >= longest_run) {
+  for (FrameSpan run; run.end < sweep.frame_count() && !is_sure(best.lattices, best.spots.size());) {
+    if (run.size() >= longest_run) {
       if (!best.lattices.empty()) break;
-      survey = {.frames = {survey.frames.end, survey.frames.end}};
+      run.begin = run.end;
     }
-    const int end = survey.frames.end + std::max(first_run, survey.frames.size());
-    extend_survey(survey, std::min(end, sweep.frame_count()), reader, sweep);
-    const std::vector<Spot> spots = without_powder_rings(find_spots(survey, sweep), sweep);
+    run.end = std::min(run.end + std::max(first_run, run.size()), sweep.frame_count());
+    std::vector<Spot> spots = without_powder_rings(spots_on(run), sweep);
     std::vector<Indexing> lattices = find_lattices(spots, sweep);
-    if (lattices.empty() && !best.lattices.empty()) continue;
-    best = {survey.frames, lattices.empty() ? std::max(best.spot_count, spots.size()) : spots.size(),
-            std::move(lattices)};
-    if (is_sure(best.lattices, best.spot_count)) break;
+    if (!lattices.empty() || (best.lattices.empty() && spots.size() >= best.spots.size()))
+      best = {run, std::move(spots), std::move(lattices)};
   }
-  if (best.lattices.empty()) return best;
-  const Sweep& refined = best.lattices.front().lattice.sweep;
-  best.hot_pixels = find_hot_pixels(survey, refined);
-  best.shadows = find_shadows(survey, refined);
   return best;
+}
+
+}  // namespace
+
+Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep) {
+  Survey survey;
+  Bootstrap found = index_leading_run(sweep, [&](FrameSpan run) {
+    if (run.begin != survey.frames.begin) survey = {.frames = {run.begin, run.begin}};
+    extend_survey(survey, run.end, reader, sweep);
+    return find_spots(survey, sweep);
+  });
+  const Sweep& refined = found.lattices.empty() ? sweep : found.lattices.front().lattice.sweep;
+  found.hot_pixels = find_hot_pixels(survey, refined);
+  found.shadows = find_shadows(survey, refined);
+  found.rings = PowderRings(survey, refined);
+  return found;
+}
+
+Bootstrap bootstrap(std::span<const Spot> spots, const Sweep& sweep) {
+  Bootstrap found = index_leading_run(sweep, [&](FrameSpan run) {
+    std::vector<Spot> within;
+    std::ranges::copy_if(spots, std::back_inserter(within), [&](const Spot& spot) {
+      return spot.centre.z() >= run.begin && spot.centre.z() < run.end;
+    });
+    return within;
+  });
+  if (found.lattices.empty()) return found;
+  std::optional<Indexing> whole = fit_lattice(spots, found.lattices.front().lattice);
+  if (!whole) return found;
+  return {{0, sweep.frame_count()}, {spots.begin(), spots.end()}, {std::move(*whole)}};
 }
 
 }  // namespace harker

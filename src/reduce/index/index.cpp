@@ -10,7 +10,9 @@
 namespace harker {
 namespace {
 
-constexpr std::size_t fewest_spots = 25;
+constexpr std::size_t fewest_spots = 20;
+/// What the header says, or the smaller cell, stands unless something else has this many times its merit.
+constexpr double first_choice_advantage = 1.15;
 
 template <typename T>
 std::vector<T> thinned(std::span<const T> all, std::size_t most) {
@@ -57,13 +59,25 @@ Indexing assign_indices(std::span<const Spot> spots, const Lattice& lattice) {
   return result;
 }
 
+/// A pixel's width in reciprocal space, near the beam.
+double reciprocal_pixel(const Sweep& sweep) {
+  return sweep.detector.panels.front().fast.norm() / (sweep.wavelength * sweep.detector.distance_mm());
+}
+
 /// Spots that fall near lattice points by chance miss their predictions by a good part of the spot spacing.
 bool is_better_than_chance(const Indexing& indexing) {
-  const Sweep& sweep = indexing.lattice.sweep;
-  const double spacing_px = std::cbrt(indexing.lattice.reciprocal_basis.determinant()) * sweep.wavelength *
-                            sweep.detector.distance_mm() / sweep.detector.panels.front().fast.norm();
+  constexpr double largest_error_px = 5;
+  const double spacing_px =
+      std::cbrt(indexing.lattice.reciprocal_basis.determinant()) / reciprocal_pixel(indexing.lattice.sweep);
   return indexing.indexed.size() >= fewest_spots &&
-         indexing.typical_error.head<2>().norm() < 0.12 * spacing_px;
+         indexing.typical_error.head<2>().norm() < std::min(0.08 * spacing_px, largest_error_px);
+}
+
+/// Grows with the share of the spots that a lattice explains, and with how closely and naturally it does so.
+double merit(const std::optional<Indexing>& fit) {
+  if (!fit) return 0;
+  const double error = std::cbrt((fit->typical_error.array() + 0.05).prod());
+  return fit->indexed_fraction() / error / (1 + fit->misalignment / 40);
 }
 
 /// Works outwards from low resolution, where a rough lattice still gives the right indices.
@@ -93,8 +107,8 @@ std::optional<Indexing> fit_outwards(std::span<const Spot> spots, const Lattice&
 
 /// The beam centres that put a lattice point at the origin, likeliest first.
 std::vector<Lattice> possible_origins(const ShiftedBasis& found, const Sweep& sweep, double middle_frame) {
-  constexpr int reach = 4;
-  constexpr std::size_t most_origins = 12;
+  constexpr int reach = 7;
+  constexpr std::size_t most_origins = 24;
   constexpr double farthest_mm = 8;
   const Matrix3 spindle = rotation_about(sweep.axis, sweep.angle_at(middle_frame));
   const Vector3 nearest =
@@ -125,10 +139,7 @@ std::optional<Indexing> fit_best_origin(std::span<const Spot> spots, const std::
   const std::vector<Spot> some = thinned(spots, 400);
   std::vector<double> merits(origins.size());
   parallel_for(origins.size(), [&](std::size_t i) {
-    const std::optional<Indexing> fit = fit_outwards(some, origins[i]);
-    if (!fit) return;
-    const double error = std::cbrt((fit->typical_error.array() + 0.05).prod());
-    merits[i] = fit->indexed_fraction() / error / (1 + fit->misalignment / 40) * (i == 0 ? 1.15 : 1);
+    merits[i] = merit(fit_outwards(some, origins[i])) * (i == 0 ? first_choice_advantage : 1);
   });
   return fit_outwards(spots, origins[std::ranges::max_element(merits) - merits.begin()]);
 }
@@ -150,30 +161,85 @@ Indexing with_true_cell(Indexing indexing, std::span<const Spot> spots) {
   return indexing;
 }
 
-/// `spots` are in order of resolution.
-std::optional<Indexing> search(std::span<const Spot> spots, const Sweep& sweep, bool beam_is_known) {
-  if (spots.size() < fewest_spots) return {};
+/// `points` are in order of length.
+std::vector<ShiftedBasis> find_bases(std::span<const Vector3> points, const Sweep& sweep) {
+  if (points.size() < fewest_spots) return {};
   // Beyond some thirty orders a period is too sharp for the grid of directions to find.
   constexpr double orders = 30;
   constexpr std::size_t fewest_points = 350;
   constexpr std::size_t most_points = 800;
-  std::vector<Vector3> points = points_of(spots, sweep);
-  const double spacing =
-      neighbour_distance(std::span(points).first(std::min(points.size(), 4 * most_points)));
+  constexpr double resolvable_px = 3.5;
+  const double spacing = neighbour_distance(points.first(std::min(points.size(), 4 * most_points)),
+                                            resolvable_px * reciprocal_pixel(sweep));
   const auto within = static_cast<std::size_t>(
       std::ranges::count_if(points, [&](const Vector3& p) { return p.norm() < orders * spacing; }));
-  points = thinned<Vector3>(std::span(points).first(std::min(points.size(), std::max(within, fewest_points))),
-                            most_points);
+  const std::vector<Vector3> some =
+      thinned(points.first(std::min(points.size(), std::max(within, fewest_points))), most_points);
+  return choose_bases(find_lattice_vectors(some, spacing), some);
+}
 
-  const std::optional<ShiftedBasis> basis = choose_basis(find_lattice_vectors(points, spacing), points);
-  if (!basis) return {};
+std::optional<Indexing> search(std::span<const Spot> unsorted, const Sweep& sweep, bool beam_is_known) {
+  const std::vector<Spot> spots = by_resolution(unsorted, sweep);
+
   double middle_frame = 0;
   for (const Spot& spot : spots) middle_frame += spot.centre.z() / static_cast<double>(spots.size());
-  const std::optional<Indexing> indexing =
-      beam_is_known ? fit_outwards(spots, {sweep, basis->reciprocal_basis})
-                    : fit_best_origin(spots, possible_origins(*basis, sweep, middle_frame));
-  if (!indexing) return {};
-  return with_true_cell(*indexing, spots);
+  std::optional<Indexing> best;
+  for (const ShiftedBasis& basis : find_bases(points_of(spots, sweep), sweep)) {
+    if (best && best->indexed_fraction() > 0.8) break;
+    std::optional<Indexing> found =
+        beam_is_known ? fit_outwards(spots, {sweep, basis.reciprocal_basis})
+                      : fit_best_origin(spots, possible_origins(basis, sweep, middle_frame));
+    if (found) found = with_true_cell(*found, spots);
+    if (merit(found) > first_choice_advantage * merit(best)) best = std::move(found);
+  }
+  return best;
+}
+
+/// The header's geometry, then the ways in which headers mislead: an axis that is reversed or vertical, and a
+/// beam centre that is measured from another corner or has its coordinates swapped.
+std::vector<Sweep> readings_of(const Sweep& header) {
+  constexpr double within_reach_mm = 2;  // of the search for the origin
+  const Detector& detector = header.detector;
+  const Vector2 size(detector.size_px[0], detector.size_px[1]);
+  std::vector<Vector2> beams{detector.beam_px()};
+  for (const Vector2& beam : {detector.beam_px(), Vector2(detector.beam_px().reverse())})
+    for (const Vector2& other : {beam, Vector2(beam.x(), size.y() - beam.y()),
+                                 Vector2(size.x() - beam.x(), beam.y()), Vector2(size - beam)})
+      if (!detector.counts_photons && std::ranges::none_of(beams, [&](const Vector2& tried) {
+            return (tried - other).norm() * detector.panels.front().fast.norm() < within_reach_mm;
+          }))
+        beams.push_back(other);
+
+  const Vector3 across = Vector3::UnitZ().cross(header.axis).normalized();
+  std::vector<Sweep> readings;
+  for (const Vector2& beam : beams)
+    for (const Vector3& axis : std::array<Vector3, 4>{header.axis, -header.axis, across, -across}) {
+      readings.push_back(header);
+      readings.back().axis = axis;
+      if (&beam != beams.data()) readings.back().detector.set_beam_px(beam);
+    }
+  return readings;
+}
+
+std::optional<Indexing> find_main_lattice(std::span<const Spot> spots, const Sweep& header) {
+  // A narrow wedge indexes about any axis, and only the errors in angle tell which is right.
+  const auto [first, last] = std::ranges::minmax(spots, {}, [](const Spot& spot) { return spot.centre.z(); });
+  const bool is_narrow = (last.centre.z() - first.centre.z()) * header.step < radians(2.5);
+  constexpr double convincing_fraction = 0.5;
+  std::optional<Indexing> best;
+  int tried = 0;
+  for (const Sweep& reading : readings_of(header)) {
+    std::optional<Indexing> found = search(spots, reading, false);
+    // Among the spots of several crystals the search may settle on a minor one, or on a blend of two.
+    if (found && found->indexed_fraction() < convincing_fraction)
+      if (const std::optional<Indexing> rest = search(found->unindexed, found->lattice.sweep, true))
+        if (std::optional<Indexing> rival = fit_lattice(spots, rest->lattice); merit(rival) > merit(found))
+          found = std::move(rival);
+    if (merit(found) > first_choice_advantage * merit(best)) best = std::move(found);
+    const bool axes_are_done = ++tried % 4 == 0 || !is_narrow;
+    if (axes_are_done && best && best->indexed_fraction() > convincing_fraction) break;
+  }
+  return best;
 }
 
 }  // namespace
@@ -182,20 +248,22 @@ std::optional<Indexing> fit_lattice(std::span<const Spot> spots, const Lattice& 
   return fit_outwards(by_resolution(spots, start.sweep), start);
 }
 
+std::vector<std::optional<Indexing>> index_together(std::span<const SweepSpots> sweeps) {
+  std::vector<Vector3> points;
+  for (const auto& [sweep, spots] : sweeps)
+    for (const Vector3& point : points_of(spots, *sweep))
+      points.emplace_back(sweep->mount.transpose() * point);
+  std::ranges::stable_sort(points, {}, &Vector3::squaredNorm);
+  const std::vector<ShiftedBasis> bases = find_bases(points, *sweeps.front().sweep);
+  std::vector<std::optional<Indexing>> fits(sweeps.size());
+  for (std::size_t i = 0; !bases.empty() && i < sweeps.size(); ++i)
+    fits[i] = fit_lattice(sweeps[i].spots,
+                          {*sweeps[i].sweep, sweeps[i].sweep->mount * bases.front().reciprocal_basis});
+  return fits;
+}
+
 std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sweep) {
-  constexpr double convincing_fraction = 0.6;
-  const std::vector<Spot> sorted = by_resolution(spots, sweep);
-  const Vector3 across = Vector3::UnitZ().cross(sweep.axis).normalized();
-  std::optional<Indexing> best;
-  for (const Vector3& axis : std::array<Vector3, 4>{sweep.axis, -sweep.axis, across, -across}) {
-    Sweep trial = sweep;
-    trial.axis = axis;
-    std::optional<Indexing> found = search(sorted, trial, false);
-    // The header's axis stays unless another explains clearly more.
-    if (found && (!best || found->indexed_fraction() > 1.2 * best->indexed_fraction()))
-      best = std::move(found);
-    if (best && best->indexed_fraction() > convincing_fraction) break;
-  }
+  std::optional<Indexing> best = spots.empty() ? std::nullopt : find_main_lattice(spots, sweep);
   if (!best) return {};
 
   std::vector<Indexing> lattices{std::move(*best)};
@@ -203,8 +271,10 @@ std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sw
   const std::size_t worth_a_search = std::max(2 * fewest_spots, spots.size() / 15);
   while (lattices.size() < most_lattices && lattices.back().unindexed.size() > worth_a_search) {
     const Sweep& refined = lattices.front().lattice.sweep;
-    std::optional<Indexing> extra = search(by_resolution(lattices.back().unindexed, refined), refined, true);
-    if (!extra || extra->indexed.size() < worth_a_search) break;
+    std::optional<Indexing> extra = search(lattices.back().unindexed, refined, true);
+    if (!extra || extra->indexed.size() < worth_a_search ||
+        extra->typical_error.head<2>().norm() > 3 * lattices.front().typical_error.head<2>().norm())
+      break;
     lattices.push_back(std::move(*extra));
   }
   return lattices;

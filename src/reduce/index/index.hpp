@@ -25,6 +25,15 @@ struct Indexing {
 /// sweep's beam centre and the direction of its axis are hypotheses.
 std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sweep);
 
+struct SweepSpots {
+  const Sweep* sweep = nullptr;
+  std::span<const Spot> spots;
+};
+
+/// One lattice for several sweeps from one mounting, which may each have too few spots to index alone.
+/// Returns its fit to each.
+std::vector<std::optional<Indexing>> index_together(std::span<const SweepSpots> sweeps);
+
 /// Refines a lattice that is nearly right against spots; nothing if it does not explain them.
 std::optional<Indexing> fit_lattice(std::span<const Spot> spots, const Lattice& start);
 

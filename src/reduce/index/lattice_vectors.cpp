@@ -14,7 +14,6 @@ namespace {
 using PointRows = Eigen::Matrix<float, Eigen::Dynamic, 3>;
 
 constexpr double shortest_edge = 2.5;
-constexpr double longest_edge = 1500;
 
 struct Scored {
   LatticeVector vector;
@@ -49,10 +48,10 @@ std::vector<Scored> scan_hemisphere(std::span<const Vector3> points, double radi
   for (std::size_t i = 0; i < points.size(); ++i)
     rows.row(static_cast<Eigen::Index>(i)) = points[i].cast<float>();
   // An edge that points along the beam hides from the neighbour distance, so the search goes well beyond it.
-  const double longest = std::clamp(2.5 / spacing, 30.0, longest_edge);
+  const double longest = std::max(2.5 / spacing, 30.0);
   const auto bins =
-      static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp(8 * longest * radius, 64.0, 4096.0))));
-  const double step = std::clamp(0.7 * spacing / radius, 0.012, 0.03);
+      static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp(8 * longest * radius, 64.0, 1024.0))));
+  const double step = std::clamp(0.7 * spacing / radius, 0.016, 0.03);
   std::vector<Scored> peaks(static_cast<std::size_t>(2 * pi / square(step)));
   parallel_chunks(peaks.size(), 64, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
@@ -111,14 +110,14 @@ std::vector<Scored> best_distinct(std::vector<Scored> all, std::size_t count, co
 
 }  // namespace
 
-double neighbour_distance(std::span<const Vector3> points) {
+double neighbour_distance(std::span<const Vector3> points, double resolvable) {
   constexpr std::size_t samples = 300;
   const std::size_t stride = points.size() / samples + 1;
   std::vector<double> nearest((points.size() + stride - 1) / stride, INFINITY);
   parallel_for(nearest.size(), [&](std::size_t i) {
     for (const Vector3& other : points) {
       const double squared = (other - points[i * stride]).squaredNorm();
-      if (squared > square(1 / longest_edge)) nearest[i] = std::min(nearest[i], squared);
+      if (squared > square(resolvable)) nearest[i] = std::min(nearest[i], squared);
     }
   });
   std::ranges::sort(nearest);

@@ -18,7 +18,8 @@ struct LatticeVector {
 };
 
 /// The distance between neighbouring points where they are dense: about 1 / the longest cell edge.
-double neighbour_distance(std::span<const Vector3> points);
+/// Points closer than `resolvable` are taken for parts of one spot.
+double neighbour_distance(std::span<const Vector3> points, double resolvable);
 
 /// The most strongly periodic directions among `points`, found by Fourier analysis of their projections
 /// (Steller, Bolotovsky and Rossmann 1997, J. Appl. Cryst. 30, 1036) and refined; best first, none a multiple

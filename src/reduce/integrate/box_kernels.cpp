@@ -14,7 +14,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Floats = hn::CappedTag<float, 16>;
+using Floats = hn::CappedTag<float, widest_vector>;
 using Ints = hn::RebindToSigned<Floats>;
 using Vector = hn::Vec<Floats>;
 constexpr Floats floats;
@@ -51,6 +51,7 @@ int classify(const BoxModel& box, Foreground& out) {
   const int area = box.width * box.height;
   std::int32_t* index = with_room(out.index, area + lanes());
   std::int32_t* sums = with_room(out.background_sums, area + lanes());
+  float* rings = with_room(out.background_rings, area + lanes());
   const auto edge = all(foreground_sigmas * foreground_sigmas);
   const auto overload =
       hn::Set(ints, std::min<std::int32_t>(box.saturation, INT32_MAX / std::ssize(box.slices)) - 1);
@@ -84,6 +85,9 @@ int classify(const BoxModel& box, Foreground& out) {
     foreground_count += hn::CompressStore(hn::Xor(place, hn::VecFromMask(ints, spoiled)), inside, ints,
                                           index + foreground_count);
     const auto is_background = hn::AndNot(hn::Or(hn::Or(inside, spoiled), overloaded), in_box);
+    if (!box.rings.empty())
+      hn::CompressStore(load(&box.rings[at]), hn::RebindMask(floats, is_background), floats,
+                        rings + background_count);
     background_count += hn::CompressStore(sum, is_background, ints, sums + background_count);
   }
   hn::StoreU(hn::Set(ints, -1), ints, index + foreground_count);
@@ -93,12 +97,7 @@ int classify(const BoxModel& box, Foreground& out) {
   return static_cast<int>(background_count);
 }
 
-struct Mean {
-  float value = 0;
-  int count = 0;
-};
-
-Mean mean_without_outliers(const std::int32_t* sums, int count) {
+Background flat_background(const std::int32_t* sums, int count, PixelNoise noise) {
   for (std::int32_t limit = INT32_MAX;;) {
     auto sum = hn::Zero(floats);
     auto kept = hn::Zero(ints);
@@ -110,11 +109,26 @@ Mean mean_without_outliers(const std::int32_t* sums, int count) {
       highest = hn::Max(highest, hn::IfThenElseZero(keep, values));
       kept = hn::Sub(kept, hn::VecFromMask(ints, keep));
     }
-    const int n = hn::ReduceSum(ints, kept);
-    const float mean = total(sum) / static_cast<float>(n);
-    limit = static_cast<std::int32_t>(std::min(mean + 4.5F * std::sqrt(mean) + 4, 2e9F));
-    if (hn::ReduceMax(ints, highest) < limit) return {mean, n};
+    const auto n = static_cast<float>(hn::ReduceSum(ints, kept));
+    const float mean = total(sum) / n;
+    limit = static_cast<std::int32_t>(std::min(noise.outlier_limit(mean), 2e9F));
+    // A background of no counts at all is still uncertain.
+    if (hn::ReduceMax(ints, highest) < limit)
+      return {mean, 0, std::max(noise.variance(mean), noise.gain / (2 * n)) / n};
   }
+}
+
+/// For one frame, from the sums over all of them.
+Background estimate_background(const BoxModel& box, const Foreground& foreground, std::size_t count) {
+  const auto slices = static_cast<float>(box.slices.size());
+  const PixelNoise noise{box.noise.gain, box.noise.pedestal * slices};
+  const Background sum =
+      box.rings.empty() ? flat_background(foreground.background_sums.data(), static_cast<int>(count), noise)
+                        : fit_ringed_background({foreground.background_sums.data(), count},
+                                                {foreground.background_rings.data(), count}, noise);
+  const float squared = slices * slices;
+  return {sum.flat / slices, sum.on_ring / slices, sum.flat_variance / squared, sum.covariance / squared,
+          sum.on_ring_variance / squared};
 }
 
 /// (1 - d / 192)^32 is exp(-d / 6) to within 4% inside the foreground; the mixture is learnt in the same
@@ -133,12 +147,13 @@ HWY_INLINE void narrower_gaussians(Vector widest, Vector& middle, Vector& narrow
 
 /// Fills in the signal and the profile. Each Gaussian is normalised over the pixels themselves, which keeps
 /// its sum right for a spot no wider than a pixel. Returns the profile's sum, unusable pixels included.
-float pack_slices(const BoxModel& box, float background, Foreground& out) {
+float pack_slices(const BoxModel& box, const Background& background, Foreground& out) {
   const int stride = out.stride;
   const int size = stride * static_cast<int>(box.slices.size());
   const std::int32_t* index = out.index.data();
   float* dx = with_room(out.dx, stride);
   float* dy = with_room(out.dy, stride);
+  float* rings = with_room(out.rings, stride);
   float* signal = with_room(out.signal, size);
   float* profile = with_room(out.profile, size);
   float* widest = with_room(out.widest, size);
@@ -151,6 +166,11 @@ float pack_slices(const BoxModel& box, float background, Foreground& out) {
     const auto real = hn::FirstN(floats, out.count - at);
     hn::StoreU(hn::IfThenElse(real, hn::Sub(x, all(box.outline.x)), all(1e4F)), floats, dx + at);
     hn::StoreU(hn::Sub(y, all(box.outline.y)), floats, dy + at);
+    const auto usable = hn::RebindMask(floats, hn::Gt(place, hn::Set(ints, -1)));
+    hn::StoreU(box.rings.empty()
+                   ? all(0)
+                   : hn::MaskedGatherIndex(usable, floats, box.rings.data(), hn::Max(place, hn::Zero(ints))),
+               floats, rings + at);
   }
 
   auto whole = hn::Zero(floats);
@@ -178,7 +198,8 @@ float pack_slices(const BoxModel& box, float background, Foreground& out) {
       const auto counts =
           hn::ConvertTo(floats, hn::GatherIndex(ints, slice.pixels, hn::Max(place, hn::Zero(ints))));
       hn::StoreU(hn::IfThenZeroElse(unusable, share), floats, profile + at);
-      hn::StoreU(hn::IfThenZeroElse(unusable, hn::Sub(counts, all(background))), floats, signal + at);
+      const auto level = hn::MulAdd(all(background.on_ring), load(rings + at), all(background.flat));
+      hn::StoreU(hn::IfThenZeroElse(unusable, hn::Sub(counts, level)), floats, signal + at);
     }
     ++norms, widest += stride, profile += stride, signal += stride;
   }
@@ -186,20 +207,30 @@ float pack_slices(const BoxModel& box, float background, Foreground& out) {
 }
 
 /// One step of weighted least squares, with the variances that the last estimate implies.
-void refit(const Foreground& foreground, int size, float level, float level_variance, BoxFit& fit) {
-  const auto intensity = all(std::max(fit.fitted, 0.0F));
-  auto with_signal = hn::Zero(floats), with_profile = with_signal, with_level = with_signal;
-  for (int at = 0; at < size; at += lanes()) {
-    const auto profile = load(&foreground.profile[at]);
-    const auto weighted = hn::Div(profile, hn::MulAdd(intensity, profile, all(level)));
-    with_signal = hn::MulAdd(weighted, load(&foreground.signal[at]), with_signal);
-    with_profile = hn::MulAdd(weighted, profile, with_profile);
-    with_level = hn::Add(with_level, weighted);
+void refit(const BoxModel& box, const Foreground& foreground, const Background& background, BoxFit& fit) {
+  const auto by_profile = all(box.noise.gain * std::max(fit.fitted, 0.0F));
+  const auto by_ring = all(box.noise.gain * std::max(background.on_ring, 0.0F));
+  const int size = foreground.stride * static_cast<int>(box.slices.size());
+  auto with_signal = hn::Zero(floats), with_profile = with_signal, with_flat = with_signal,
+       with_rings = with_signal;
+  for (int pixel = 0; pixel < foreground.stride; pixel += lanes()) {
+    const auto rings = load(&foreground.rings[pixel]);
+    const auto noise = hn::MulAdd(by_ring, rings, all(fit.noise));
+    auto weights = hn::Zero(floats);
+    for (int at = pixel; at < size; at += foreground.stride) {
+      const auto profile = load(&foreground.profile[at]);
+      const auto weighted = hn::Div(profile, hn::MulAdd(by_profile, profile, noise));
+      with_signal = hn::MulAdd(weighted, load(&foreground.signal[at]), with_signal);
+      with_profile = hn::MulAdd(weighted, profile, with_profile);
+      weights = hn::Add(weights, weighted);
+    }
+    with_flat = hn::Add(with_flat, weights);
+    with_rings = hn::MulAdd(weights, rings, with_rings);
   }
   const float variance = 1 / total(with_profile);
-  const float by_level = total(with_level) * variance;
   fit.fitted = total(with_signal) * variance;
-  fit.fitted_variance = variance + by_level * by_level * level_variance;
+  fit.fitted_variance =
+      variance + background.variance_of_sum(total(with_flat) * variance, total(with_rings) * variance);
 }
 
 BoxFit fit(const BoxModel& box, Foreground& foreground) {
@@ -207,33 +238,35 @@ BoxFit fit(const BoxModel& box, Foreground& foreground) {
   const int background_count = classify(box, foreground);
   if (background_count < fewest_background_pixels || foreground.count == 0) return {};
   const auto slices = static_cast<float>(box.slices.size());
-  const Mean mean = mean_without_outliers(foreground.background_sums.data(), background_count);
-  const float voxels = static_cast<float>(mean.count) * slices;
-  BoxFit result{.background = mean.value / slices};
-  const float whole = pack_slices(box, result.background, foreground);
+  const Background background = estimate_background(box, foreground, background_count);
+  const float whole = pack_slices(box, background, foreground);
 
   const int size = foreground.stride * static_cast<int>(box.slices.size());
-  auto signal = hn::Zero(floats), profile = signal, product = signal, profile_squared = signal;
+  auto signal = hn::Zero(floats), profile = signal, product = signal, profile_squared = signal,
+       rings = signal;
   for (int at = 0; at < size; at += lanes()) {
     const auto s = load(&foreground.signal[at]), p = load(&foreground.profile[at]);
     signal = hn::Add(signal, s), profile = hn::Add(profile, p);
     product = hn::MulAdd(s, p, product), profile_squared = hn::MulAdd(p, p, profile_squared);
   }
-  result.pixel_share = total(profile) / whole;
+  BoxFit result{.noise = std::max(box.noise.variance(background.flat),
+                                  box.noise.gain / (2 * slices * static_cast<float>(background_count))),
+                .pixel_share = total(profile) / whole,
+                .summed = total(signal)};
   if (!(result.pixel_share > 0.01F)) return {};
   std::size_t usable = 0;
-  for (int at = 0; at < foreground.stride; at += lanes())
+  for (int at = 0; at < foreground.stride; at += lanes()) {
     usable += hn::CountTrue(ints, hn::Gt(hn::LoadU(ints, &foreground.index[at]), hn::Set(ints, -1)));
-
-  // A background of no counts at all is still uncertain.
-  const float level = std::max(result.background, 0.5F / voxels);
-  const float summed_voxels = static_cast<float>(usable) * slices;
-  result.summed = total(signal);
+    rings = hn::Add(rings, load(&foreground.rings[at]));
+  }
+  const float voxels = static_cast<float>(usable) * slices;
+  const float ring_sum = total(rings) * slices;
   result.summed_variance =
-      std::max(result.summed, 0.0F) + summed_voxels * level * (1 + summed_voxels / voxels);
+      box.noise.gain * (std::max(result.summed, 0.0F) + std::max(background.on_ring, 0.0F) * ring_sum) +
+      voxels * result.noise + background.variance_of_sum(voxels, ring_sum);
   result.fitted = total(product) / total(profile_squared);
-  refit(foreground, size, level, level / voxels, result);
-  refit(foreground, size, level, level / voxels, result);
+  refit(box, foreground, background, result);
+  refit(box, foreground, background, result);
   result.valid = true;
   return result;
 }

@@ -5,11 +5,16 @@
 #include <span>
 #include <vector>
 
+#include "reduce/integrate/background.hpp"
+
 namespace harker {
 
 /// The foreground reaches this many standard deviations from a reflection's centre, on the detector and in
 /// angle.
 inline constexpr float foreground_sigmas = 4;
+
+/// In elements.
+inline constexpr int widest_vector = 16;
 
 /// A spot on one frame is a mixture of this many concentric Gaussians, with 3, 1 and 1/2 times its variance.
 inline constexpr int width_count = 3;
@@ -35,9 +40,12 @@ struct BoxModel {
   int width = 0;
   int height = 0;
   std::int32_t saturation = 0;
+  PixelNoise noise;
   Ellipse outline;  ///< over all frames; relative to the box's corner, like the neighbours
   std::span<const Ellipse> neighbours;
   std::span<const Slice> slices;
+  std::span<const float>
+      rings;  ///< the powder rings' shape, with room for a vector beyond; empty if none crosses
 };
 
 /// A box's foreground, packed. Arrays with an element for each pixel of each slice have `stride` between
@@ -48,16 +56,18 @@ struct Foreground {
   std::vector<std::int32_t> index;  ///< in the slice; its complement for a pixel that cannot be used
   std::vector<float> dx;            ///< from the reflection's centre
   std::vector<float> dy;
+  std::vector<float> rings;
   std::vector<float> signal;   ///< counts less background
   std::vector<float> profile;  ///< expected share of the reflection
   std::vector<float> widest;   ///< the widest Gaussian, not normalised; unusable pixels included
   std::vector<Widths> norms;   ///< for each slice, 1 / the sum of each Gaussian
   std::vector<std::int32_t> background_sums;
+  std::vector<float> background_rings;
 };
 
 struct BoxFit {
   bool valid = false;     ///< false for an overload, or too few pixels
-  float background = 0;   ///< for each pixel of each frame
+  float noise = 0;        ///< variance of the background in one pixel of one frame
   float pixel_share = 0;  ///< of the profile on these slices that falls on usable pixels
   float summed = 0;       ///< over the usable foreground
   float summed_variance = 0;

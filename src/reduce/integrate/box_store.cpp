@@ -62,11 +62,11 @@ void BoxStore::open(FrameSpan block, const ReflectionModel& model) {
   double mean_length = 0;
   for (const FrameSpan& span : spans_) mean_length += span.size() / static_cast<double>(spans_.size());
   std::vector<Shoebox> kept;
-  std::vector<ReflectionKey> known;
+  std::vector<BoxName> known;
   for (std::size_t i = 0; i < boxes_.size(); ++i) {
     if (spans_[i].begin >= block.begin || spans_[i].end <= block.begin - mean_length) continue;
     kept.push_back(boxes_[i]);
-    known.push_back(boxes_[i].key);
+    known.emplace_back(boxes_[i].lattice, boxes_[i].key);
   }
   std::ranges::sort(known);
   std::vector<std::vector<Shoebox>> lists = model.boxes_for(block, known);
@@ -99,13 +99,14 @@ void BoxStore::sort_into_grid(const std::vector<std::vector<Shoebox>>& lists) {
 }
 
 void BoxStore::give_pixels(bool to_boxes_that_end_here) {
-  const auto wants = [&](FrameSpan span) {
-    return span.begin >= block_.begin && (span.end <= block_.end) == to_boxes_that_end_here;
+  const auto wants = [&](std::size_t i) {
+    return spans_[i].begin >= block_.begin && (spans_[i].end <= block_.end) == to_boxes_that_end_here &&
+           boxes_[i].lattice == 0;
   };
   std::size_t size = decode_slack;
   FrameSpan in_use = block_;
   for (std::size_t i = 0; i < boxes_.size(); ++i) {
-    if (!wants(spans_[i])) continue;
+    if (!wants(i)) continue;
     size += std::size_t{1} * boxes_[i].slice_size() * spans_[i].size();
     in_use.end = std::max(in_use.end, spans_[i].end);
   }
@@ -123,7 +124,7 @@ void BoxStore::give_pixels(bool to_boxes_that_end_here) {
 
   std::int32_t* next = arena->pixels.get();
   for (std::size_t i = 0; i < boxes_.size(); ++i)
-    if (wants(spans_[i]))
+    if (wants(i))
       boxes_[i].pixels =
           std::exchange(next, next + std::ptrdiff_t{1} * boxes_[i].slice_size() * spans_[i].size());
 }
@@ -136,7 +137,9 @@ void BoxStore::cut(const FrameReader& reader, const Sweep& sweep, std::vector<ch
     bands.resize(reader.size_px[1] / FrameReader::band_rows + 1);
     for (auto& cuts : bands) cuts.clear();
     for (std::size_t i = 0; i < boxes_.size(); ++i) {
-      if (static_cast<unsigned>(frame - spans_[i].begin) >= static_cast<unsigned>(spans_[i].size())) continue;
+      if (static_cast<unsigned>(frame - spans_[i].begin) >= static_cast<unsigned>(spans_[i].size()) ||
+          boxes_[i].lattice != 0)
+        continue;
       const Cut cut = plan_cut(boxes_[i], frame, sweep.detector.panels[boxes_[i].panel]);
       for (int band = cut.top / FrameReader::band_rows; band * FrameReader::band_rows < cut.top + cut.height;
            ++band)

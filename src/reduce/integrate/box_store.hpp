@@ -25,9 +25,9 @@ class BoxStore {
   double update(const ReflectionModel& model);
 
   [[nodiscard]] std::span<const Shoebox> boxes() const { return boxes_; }
-  /// Whether the box has its last frame in this block.
+  /// Whether the box is to be measured and has its last frame in this block.
   [[nodiscard]] bool ends_here(const Shoebox& box) const {
-    return box.frames.end > block_.begin && box.frames.end <= block_.end;
+    return box.lattice == 0 && box.frames.end > block_.begin && box.frames.end <= block_.end;
   }
 
   /// Calls `visit` for the other boxes that share a frame with `box` and whose foreground may reach into it.

@@ -11,6 +11,8 @@ namespace harker {
 namespace {
 
 constexpr std::size_t boxes_per_task = 256;
+/// A reflection is strong from this many standard deviations.
+constexpr float least_strength = 4.5F;
 
 /// About five degrees, but long enough for most reflections to fit inside, and a multiple of four frames,
 /// which share out evenly.
@@ -28,7 +30,6 @@ std::vector<FrameSpan> plan_blocks(const Sweep& sweep, const ProfileModel& profi
 /// An even sample of the strong reflections of each zone. They are chosen by the fitted intensity, given
 /// which the counts' shape is independent of the noise that made them strong.
 std::vector<std::size_t> choose_references(std::span<const Shoebox> boxes, std::span<const Counts> counts) {
-  constexpr float least_strength = 4.5F;
   constexpr std::size_t most_per_zone = 120;
   std::array<std::vector<std::size_t>, zone_count> strong;
   for (std::size_t i = 0; i < boxes.size(); ++i)
@@ -43,9 +44,9 @@ std::vector<std::size_t> choose_references(std::span<const Shoebox> boxes, std::
 
 class Integrator {
  public:
-  Integrator(const FrameReader& reader, const Indexing& start, double d_min)
+  Integrator(const FrameReader& reader, const Indexing& start, Scene scene)
       : reader_(reader),
-        d_min_(d_min),
+        scene_(std::move(scene)),
         geometry_(start.lattice),
         profiles_(rough_profile(start.indexed, start.lattice.sweep)),
         store_(start.lattice.sweep.detector.size_px),
@@ -76,7 +77,7 @@ class Integrator {
 
  private:
   [[nodiscard]] ReflectionModel current_model() const {
-    return {geometry_.lattice(), profiles_.model(), d_min_};
+    return {geometry_.lattice(), profiles_.model(), scene_};
   }
 
   BlockSummary integrate_block(FrameSpan block) {
@@ -90,6 +91,11 @@ class Integrator {
         store_.cut(reader_, model.sweep(), usable_);
       }
       measure_boxes(model);
+      if (summary.rounds == 0 && !summary.jumped && seems_lost() && find_again(block)) {
+        summary.jumped = true;
+        model = current_model();
+        continue;
+      }
       const std::vector<std::size_t> references = learn(model, summary);
       model = current_model();
       const bool steady = has_settled(model, references, summary);
@@ -99,6 +105,34 @@ class Integrator {
       if (++summary.rounds == most_rounds || done) return summary;
       must_cut = store_.update(model) > tolerated_misfits;
     }
+  }
+
+  /// Whether far fewer of the measured reflections are strong than lately.
+  bool seems_lost() {
+    const auto measured =
+        std::ranges::count_if(counts_, [](const Counts& each) { return each.fraction > 0; });
+    const auto strong =
+        std::ranges::count_if(counts_, [](const Counts& each) { return each.strength > least_strength; });
+    const double share = static_cast<double>(strong) / static_cast<double>(measured + 1);
+    const bool lost = share <= 0.6 * usual_strong_share_;
+    usual_strong_share_ = std::max(share, 0.9 * usual_strong_share_);
+    return lost;
+  }
+
+  /// Looks for the lattice among the block's spots. False if it is not there, or has not moved.
+  bool find_again(FrameSpan block) {
+    const Lattice before = geometry_.lattice();
+    Survey survey{.frames = {block.begin, block.begin}};
+    extend_survey(survey, block.end, reader_, before.sweep);
+    const std::optional<Indexing> found = fit_lattice(find_spots(survey, before.sweep), before);
+    if (!found) return false;
+    const Matrix3 change =
+        found->lattice.reciprocal_basis * before.reciprocal_basis.inverse() - Matrix3::Identity();
+    const double turn = (change - change.transpose()).norm() / std::sqrt(8.0);
+    if (turn < profiles_.model().thickness(before.sweep).per_length / foreground_sigmas) return false;
+    geometry_.expect_jump();
+    geometry_.refine(found->indexed);
+    return true;
   }
 
   void measure_boxes(const ReflectionModel& model) {
@@ -187,14 +221,32 @@ class Integrator {
   }
 
   const FrameReader& reader_;
-  double d_min_;
+  Scene scene_;
   GeometryFilter geometry_;
   ProfileLearner profiles_;
   bool is_trained_ = false;
+  double usual_strong_share_ = 0;
   BoxStore store_;
   std::vector<char> usable_;    ///< for each frame
   std::vector<Counts> counts_;  ///< for each box
 };
+
+/// A lattice that shares many of the main one's spots is part of a split crystal, and belongs in the profile.
+Scene scene_of(const Bootstrap& start, double d_min) {
+  Scene scene{.d_min = d_min, .rings = start.rings};
+  const Indexing& main = start.lattices.front();
+  for (const Indexing& extra : std::span(start.lattices).subspan(1)) {
+    const Matrix3 to_extra_indices = extra.lattice.reciprocal_basis.inverse() * main.lattice.reciprocal_basis;
+    const auto shared = std::ranges::count_if(main.indexed, [&](const IndexedSpot& each) {
+      const Eigen::Array3d indices = to_extra_indices * each.key.index();
+      return (indices - indices.rint()).abs().maxCoeff() < 0.2;
+    });
+    if (3 * shared < std::ssize(main.indexed))
+      scene.extra_lattices.emplace_back(extra.lattice.reciprocal_basis *
+                                        main.lattice.reciprocal_basis.inverse());
+  }
+  return scene;
+}
 
 std::vector<Batch> batches_of(const std::vector<BlockSummary>& blocks) {
   std::vector<Batch> batches;
@@ -229,9 +281,9 @@ gemmi::UnitCell mean_cell(const std::vector<BlockSummary>& blocks) {
 
 }  // namespace
 
-Integration integrate(const FrameReader& reader, const Indexing& start, double d_min,
+Integration integrate(const FrameReader& reader, const Bootstrap& start, double d_min,
                       const Progress& progress) {
-  Integration result = Integrator(reader, start, d_min).run(progress);
+  Integration result = Integrator(reader, start.lattices.front(), scene_of(start, d_min)).run(progress);
   result.data.cell = mean_cell(result.blocks);
   result.data.group = &gemmi::get_spacegroup_p1();
   result.data.batches = batches_of(result.blocks);

@@ -5,7 +5,7 @@
 #include "base/progress.hpp"
 #include "crystal/frames.hpp"
 #include "crystal/unmerged.hpp"
-#include "reduce/index/index.hpp"
+#include "reduce/index/bootstrap.hpp"
 
 namespace harker {
 
@@ -16,6 +16,7 @@ struct BlockSummary {
   std::size_t observations = 0;
   std::size_t references = 0;  ///< strong reflections that geometry and profiles were fitted to
   int rounds = 0;
+  bool jumped = false;                      ///< the crystal was lost here, and found again by its spots
   Vector3 typical_error = Vector3::Zero();  ///< of their predicted centres: fast pixels, slow pixels, frames
   Vector3 typical_sigma = Vector3::Zero();  ///< of their profiles, likewise
   double mosaicity = 0;                     ///< sigma of the rocking curve times zeta
@@ -31,7 +32,7 @@ struct Integration {
 /// measured with the geometry and profiles of those before it, and its strong reflections update both. If
 /// that changes them much the block is measured again, and only if reflections then leave their boxes is it
 /// read again.
-Integration integrate(const FrameReader& reader, const Indexing& start, double d_min,
+Integration integrate(const FrameReader& reader, const Bootstrap& start, double d_min,
                       const Progress& progress);
 
 }  // namespace harker

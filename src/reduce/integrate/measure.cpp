@@ -63,10 +63,10 @@ std::pair<double, double> expected_mean_frame(const Footprint& footprint) {
   return {mean, std::max(slope, 0.05)};
 }
 
-Spot centroid_of(const Moments& sums, const Footprint& footprint, double background) {
+Spot centroid_of(const Moments& sums, const Footprint& footprint, double noise) {
   Spot spot{.centre = sums.first / sums.counts, .counts = sums.counts};
   spot.spread = (sums.second.diagonal() / sums.counts - spot.centre.cwiseAbs2()).cwiseMax(0);
-  spot.variance = spot.spread / sums.counts + background * sums.background_leverage / square(sums.counts);
+  spot.variance = spot.spread / sums.counts + noise * sums.background_leverage / square(sums.counts);
   constexpr double rocking_model_error = 0.02;
   const auto [expected, slope] = expected_mean_frame(footprint);
   spot.centre.z() = (spot.centre.z() - expected) / slope;
@@ -93,6 +93,9 @@ FrameSpan BoxMeter::find_neighbours(const Shoebox& box) {
     const float on_detector =
         apart.head<2>().dot(own.covariance.topLeftCorner<2, 2>().inverse() * apart.head<2>());
     const float in_angle = square(apart.z()) / (own.covariance(2, 2) + 1.0F / 4);
+    // Another lattice's spot may be far the stronger, and then even its flank spoils the measurement.
+    constexpr float overlap_sigmas = 4.5F;
+    if (neighbour.lattice != 0 && on_detector + in_angle < square(overlap_sigmas)) frames = {};
     if (on_detector > std::min(in_angle, square(1.5F * foreground_sigmas))) {
       neighbours_.push_back(outline_in(box, other));
       return;
@@ -132,7 +135,12 @@ BoxFit BoxMeter::fit(const Shoebox& box) {
   const bool centre_inside =
       outline.x > 1 && outline.x < box.width - 1.0F && outline.y > 1 && outline.y < box.height - 1.0F;
   if (!(frame_share_ >= least_fraction) || !centre_inside) return {};
-  return fit_box({box.width, box.height, model_.sweep().detector.saturation, outline, neighbours_, slices_},
+  const Detector& detector = model_.sweep().detector;
+  const bool on_ring =
+      model_.scene().rings.shape_over(box.panel, {box.left, box.top}, {box.width, box.height}, rings_);
+  rings_.resize(on_ring ? rings_.size() + widest_vector : 0);
+  const PixelNoise noise{static_cast<float>(detector.gain), static_cast<float>(detector.pedestal)};
+  return fit_box({box.width, box.height, detector.saturation, noise, outline, neighbours_, slices_, rings_},
                  foreground_);
 }
 
@@ -203,7 +211,7 @@ std::optional<Reference> BoxMeter::study(const Shoebox& box) {
   }
 
   // Very strong reflections count no more than strong ones. The weight must not depend on the summed counts.
-  Reference reference{{centroid_of(sums, footprint, result.background), box.key},
+  Reference reference{{centroid_of(sums, footprint, result.noise), box.key},
                       {footprint.zone, sums.counts,
                        1 / (result.fitted * (1 + 100 * result.fitted_variance / square(result.fitted))),
                        blur_effects(model_.diffractometer(), *passage), sums.second}};

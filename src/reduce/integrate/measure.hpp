@@ -44,6 +44,7 @@ class BoxMeter {
   // Of the last box.
   std::vector<Ellipse> neighbours_;
   std::vector<Slice> slices_;
+  std::vector<float> rings_;
   std::vector<std::pair<int, RockingShare>> rocking_;  ///< for each slice, with its frame
   float frame_share_ = 0;                              ///< of the rocking curve that the slices hold
   Foreground foreground_;

@@ -33,14 +33,19 @@ bool Shoebox::holds_footprint(int frame_count) const {
          std::min(needed.end, frame_count) <= frames.end;
 }
 
-ReflectionModel::ReflectionModel(Lattice lattice, ProfileModel profile, double d_min)
+ReflectionModel::ReflectionModel(Lattice lattice, ProfileModel profile, const Scene& scene)
     : lattice_(std::move(lattice)),
       diffractometer_(lattice_.sweep),
       profile_(std::move(profile)),
-      d_min_(d_min) {}
+      scene_(&scene) {}
+
+Matrix3 ReflectionModel::basis_of(int lattice) const {
+  return lattice == 0 ? lattice_.reciprocal_basis
+                      : scene_->extra_lattices[lattice - 1] * lattice_.reciprocal_basis;
+}
 
 std::optional<Passage> ReflectionModel::passage(const Shoebox& box) const {
-  return diffractometer_.passage(lattice_.reciprocal_basis * box.key.index(), box.key.side,
+  return diffractometer_.passage(basis_of(box.lattice) * box.key.index(), box.key.side,
                                  box.footprint.centre.z());
 }
 
@@ -49,39 +54,52 @@ Footprint ReflectionModel::footprint(const Passage& passage) const {
                                       diffractometer_.polarisation(passage.ray) *
                                       diffractometer_.efficiency(passage.ray, passage.panel);
   // Zones grow outwards more slowly than shells of equal count would, since strong reflections lie inside.
-  const double reach = passage.point.norm() * d_min_;
+  const double reach = passage.point.norm() * scene_->d_min;
   return {passage.centre.cast<float>(),
           profile_.covariance(blur_effects(diffractometer_, passage)).cast<float>(),
           static_cast<float>(1 / counts_per_intensity),
           std::min(zone_count - 1, static_cast<int>(zone_count * reach * std::sqrt(reach)))};
 }
 
+std::optional<Shoebox> ReflectionModel::box_for(int lattice, const Prediction& prediction,
+                                                FrameSpan frames) const {
+  Shoebox box{prediction.key, lattice, footprint(prediction.passage), prediction.passage.panel};
+  const Footprint& place = box.footprint;
+  const FrameSpan reached = place.frames();
+  if (reached.begin >= frames.end || reached.end <= frames.begin ||
+      2 * foreground_sigmas * place.sigma(2) * sweep().step > longest_foreground ||
+      std::max(place.sigma(0), place.sigma(1)) > largest_sigma_px)
+    return {};
+  box.frames = {std::max(reached.begin, frames.begin), std::min(reached.end, sweep().frame_count())};
+  std::tie(box.left, box.width) =
+      pixels_around(place.centre.x(), foreground_sigmas * place.sigma(0) + rim_px);
+  std::tie(box.top, box.height) =
+      pixels_around(place.centre.y(), foreground_sigmas * place.sigma(1) + rim_px);
+  return box;
+}
+
 std::vector<std::vector<Shoebox>> ReflectionModel::boxes_for(FrameSpan frames,
-                                                             std::span<const ReflectionKey> known) const {
-  const ColumnPredictor predictor(lattice_, frames, d_min_, profile_.thickness(sweep()));
-  std::vector<std::vector<Shoebox>> planes(predictor.plane_count());
-  parallel_for(planes.size(), [&](std::size_t plane) {
-    const std::vector<Prediction> predictions = predictor.predict_plane(plane);
-    if (predictions.empty()) return;
-    planes[plane].reserve(predictions.size());
-    auto next_known = std::ranges::lower_bound(known, predictions.front().key);
-    for (const auto& [key, passage] : predictions) {
-      while (next_known != known.end() && *next_known < key) ++next_known;
-      if (next_known != known.end() && *next_known == key) continue;
-      Shoebox box{key, footprint(passage), passage.panel};
-      const FrameSpan reached = box.footprint.frames();
-      if (reached.begin >= frames.end || reached.end <= frames.begin ||
-          2 * foreground_sigmas * box.footprint.sigma(2) * sweep().step > longest_foreground ||
-          std::max(box.footprint.sigma(0), box.footprint.sigma(1)) > largest_sigma_px)
-        continue;
-      box.frames = {std::max(reached.begin, frames.begin), std::min(reached.end, sweep().frame_count())};
-      std::tie(box.left, box.width) =
-          pixels_around(box.footprint.centre.x(), foreground_sigmas * box.footprint.sigma(0) + rim_px);
-      std::tie(box.top, box.height) =
-          pixels_around(box.footprint.centre.y(), foreground_sigmas * box.footprint.sigma(1) + rim_px);
-      planes[plane].push_back(box);
-    }
-  });
+                                                             std::span<const BoxName> known) const {
+  std::vector<std::vector<Shoebox>> planes;
+  for (int lattice = 0; lattice <= std::ssize(scene_->extra_lattices); ++lattice) {
+    const ColumnPredictor predictor({sweep(), basis_of(lattice)}, frames, scene_->d_min,
+                                    profile_.thickness(sweep()));
+    const std::size_t first_plane = planes.size();
+    planes.resize(first_plane + predictor.plane_count());
+    parallel_for(predictor.plane_count(), [&](std::size_t plane) {
+      const std::vector<Prediction> predictions = predictor.predict_plane(plane);
+      if (predictions.empty()) return;
+      std::vector<Shoebox>& boxes = planes[first_plane + plane];
+      boxes.reserve(predictions.size());
+      auto next_known = std::ranges::lower_bound(known, BoxName(lattice, predictions.front().key));
+      for (const Prediction& prediction : predictions) {
+        const BoxName name(lattice, prediction.key);
+        while (next_known != known.end() && *next_known < name) ++next_known;
+        if (next_known != known.end() && *next_known == name) continue;
+        if (const std::optional<Shoebox> box = box_for(lattice, prediction, frames)) boxes.push_back(*box);
+      }
+    });
+  }
   return planes;
 }
 

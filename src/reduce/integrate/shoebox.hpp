@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "reduce/integrate/profile.hpp"
+#include "reduce/spots/powder_rings.hpp"
 
 namespace harker {
 
@@ -28,6 +29,8 @@ struct Shoebox {
   static constexpr int copy_width = 8;
 
   ReflectionKey key;
+  int lattice =
+      0;  ///< only the main one, 0, is measured; the others' boxes hold no pixels and are just in the way
   Footprint footprint;
   int panel = 0;
   int left = 0;
@@ -46,26 +49,42 @@ struct Shoebox {
   [[nodiscard]] bool holds_footprint(int frame_count) const;
 };
 
+/// What stays the same along a sweep.
+struct Scene {
+  double d_min = 0;
+  /// Each turns the main lattice's reciprocal basis into that of another crystal, which moves with it.
+  std::vector<Matrix3> extra_lattices;
+  PowderRings rings;
+};
+
+/// A reflection of any lattice.
+using BoxName = std::pair<int, ReflectionKey>;
+
 /// Geometry and profile together: all that is needed to say where a reflection lies.
 class ReflectionModel {
  public:
-  ReflectionModel(Lattice lattice, ProfileModel profile, double d_min);
+  ReflectionModel(Lattice lattice, ProfileModel profile, const Scene& scene);
 
   [[nodiscard]] std::optional<Passage> passage(const Shoebox& box) const;
   [[nodiscard]] Footprint footprint(const Passage& passage) const;
   /// An empty box for every reflection that reaches these frames, except those in the sorted list `known`.
   [[nodiscard]] std::vector<std::vector<Shoebox>> boxes_for(FrameSpan frames,
-                                                            std::span<const ReflectionKey> known) const;
+                                                            std::span<const BoxName> known) const;
 
+  [[nodiscard]] const Scene& scene() const { return *scene_; }
   [[nodiscard]] const Sweep& sweep() const { return lattice_.sweep; }
   [[nodiscard]] const Diffractometer& diffractometer() const { return diffractometer_; }
   [[nodiscard]] const ProfileModel& profile() const { return profile_; }
 
  private:
+  [[nodiscard]] Matrix3 basis_of(int lattice) const;
+  [[nodiscard]] std::optional<Shoebox> box_for(int lattice, const Prediction& prediction,
+                                               FrameSpan frames) const;
+
   Lattice lattice_;
   Diffractometer diffractometer_;
   ProfileModel profile_;
-  double d_min_;
+  const Scene* scene_;
 };
 
 }  // namespace harker

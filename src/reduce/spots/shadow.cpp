@@ -53,8 +53,11 @@ CellGrid make_cells(const Survey& survey, const Sweep& sweep) {
           valid += sum >= 0 ? 1 : 0;
         }
       const Vector3 ray = diffractometer.ray_to({(column + 0.5) * side, top + 0.5 * side});
+      const double above_pedestal =
+          static_cast<double>(counts) - sweep.detector.pedestal * valid * survey.frames_read;
       grid.cells[row * grid.columns + column] = {
-          static_cast<float>(counts), static_cast<float>(valid * diffractometer.polarisation(ray)),
+          static_cast<float>(above_pedestal / sweep.detector.gain),
+          static_cast<float>(valid * diffractometer.polarisation(ray)),
           static_cast<int>((ray - diffractometer.beam()).norm() / ring_width)};
     }
   });

@@ -14,12 +14,15 @@ struct Survey {
   FrameSpan frames;
   int frames_read = 0;
   std::vector<std::vector<StrongPixel>> strong;  ///< for each frame, sorted by index
-  /// For each pixel, its sum over the frames with spots cut off; negative for an invalid pixel.
+  /// For each pixel, its sum over the frames; negative for an invalid pixel.
   std::vector<std::int32_t> background;
 };
 
 /// Thresholds the frames from the end of the survey up to `end`.
 void extend_survey(Survey& survey, int end, const FrameReader& reader, const Sweep& sweep);
+
+/// The gain of a detector that does not count photons, from the differences between nearby pixels of a frame.
+double estimate_gain(const FrameReader& reader, const Sweep& sweep);
 
 /// Pixels that are strong on nearly every frame, which no reflection is.
 std::vector<PixelMask::Run> find_hot_pixels(const Survey& survey, const Sweep& sweep);

@@ -15,6 +15,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int tile_width = 32;
+constexpr std::int32_t largest_summed = 1 << 20;  // so that two thousand frames cannot overflow
 using Ints = hn::CappedTag<std::int32_t, tile_width>;
 using Floats = hn::Rebind<float, Ints>;
 
@@ -74,7 +75,7 @@ void threshold(const Band& band, std::vector<StrongPixel>& strong, std::int32_t*
     }
     const auto limit = hn::Set(ints, level.threshold);
     for_each_vector(band, left, [&](auto pixels, int at, int inside) HWY_ATTR {
-      const auto clipped = hn::Max(hn::Min(pixels, limit), hn::Set(ints, -1));
+      const auto clipped = hn::Max(hn::Min(pixels, hn::Set(ints, largest_summed)), hn::Set(ints, -1));
       hn::StoreN(hn::Add(hn::LoadN(ints, background + at, inside), clipped), ints, background + at, inside);
       if (hn::AllFalse(ints, hn::Gt(pixels, limit))) return;
       for (int i = at; i < at + inside; ++i)

@@ -14,7 +14,7 @@ struct StrongPixel {
 
 /// Appends, in no particular order, the pixels that stand out from their tile of the band, whose mean and
 /// variance are taken with spots clipped; Poisson noise passes about twice in 10,000 pixels.
-/// Adds the band, with its spots cut off at that threshold, to `background`; an invalid pixel adds -1.
+/// Adds the band to `background`; an invalid pixel adds -1.
 void threshold_band(const Band& band, std::vector<StrongPixel>& strong, std::int32_t* background);
 
 }  // namespace harker

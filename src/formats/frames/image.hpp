@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "formats/frames/header.hpp"
+
+namespace harker {
+
+/// A file that holds one frame, taken apart. The pixels point into the bytes that were parsed; if they are
+/// cut short, that shows only in decoding.
+struct Image {
+  std::string format;
+  std::string detector_name;
+  Header header;
+  EncodedPixels pixels;
+};
+
+/// Throws InputError if the file is not whole, or is of a variety that is not read.
+using ImageParser = Image (*)(std::string_view bytes, const std::filesystem::path& path);
+
+/// miniCBF (DECTRIS, "PILATUS CBF header specification") and full imgCIF.
+Image parse_cbf(std::string_view bytes, const std::filesystem::path& path);
+/// ADSC's "Super Marty View".
+Image parse_smv(std::string_view bytes, const std::filesystem::path& path);
+/// The TIFF files of MAR and Rayonix CCDs.
+Image parse_marccd(std::string_view bytes, const std::filesystem::path& path);
+
+/// This many bytes tell the formats apart.
+inline constexpr std::size_t image_signature_size = 2048;
+
+/// Null if the file is in none of these formats.
+ImageParser parser_for(std::string_view start_of_file);
+
+}  // namespace harker

@@ -1,0 +1,155 @@
+#include "formats/frames/imgcif.hpp"
+
+#include <fmt/format.h>
+
+#include <gemmi/numb.hpp>
+#include <gemmi/read_cif.hpp>
+#include <map>
+
+#include "base/errors.hpp"
+#include "formats/frames/axes.hpp"
+
+namespace harker {
+namespace {
+
+namespace cif = gemmi::cif;
+
+double number_in(const cif::Table::Row& row, std::size_t column) {
+  return row.has(column) ? cif::as_number(row[column], 0) : 0;
+}
+
+/// The axes of a file, in our laboratory frame and at the frame's settings.
+class Instrument {
+ public:
+  explicit Instrument(cif::Block& block) {
+    Vector3 to_source = Vector3::UnitZ();
+    Vector3 down = -Vector3::UnitY();
+    for (const auto row :
+         block.find("_axis.", {"id", "type", "equipment", "depends_on", "vector[1]", "vector[2]", "vector[3]",
+                               "?offset[1]", "?offset[2]", "?offset[3]"})) {
+      const Vector3 direction = Vector3(number_in(row, 4), number_in(row, 5), number_in(row, 6)).normalized();
+      axes_[row.str(0)] = {
+          {row.str(1) == "rotation", direction, {number_in(row, 7), number_in(row, 8), number_in(row, 9)}},
+          row.str(3),
+          row.str(2) == "goniometer"};
+      if (row.str(2) == "source") to_source = direction;
+      if (row.str(2) == "gravity") down = direction;
+    }
+    const Vector3 across = down.cross(to_source).normalized();
+    Matrix3 to_laboratory;
+    to_laboratory << across.transpose(), across.cross(to_source).transpose(), -to_source.transpose();
+    for (auto& [name, axis] : axes_) {
+      axis.setting.direction = to_laboratory * axis.setting.direction;
+      axis.setting.offset_mm = to_laboratory * axis.setting.offset_mm;
+    }
+    // A frame's own settings, where it has them, replace those of the scan's start.
+    set(block.find("_diffrn_scan_axis.", {"axis_id", "?angle_start", "?displacement_start"}));
+    set(block.find("_diffrn_scan_frame_axis.", {"axis_id", "?angle", "?displacement"}));
+    set(block.find("_array_structure_list_axis.", {"axis_id", "?angle", "?displacement"}));
+  }
+
+  /// From `name` outwards to the laboratory.
+  [[nodiscard]] std::vector<AxisSetting> chain(std::string name) const {
+    std::vector<AxisSetting> settings;
+    for (; !name.empty(); name = at(name).parent) {
+      if (settings.size() == longest_chain)
+        throw std::runtime_error("its axes depend on each other in a circle");
+      settings.push_back(at(name).setting);
+    }
+    return settings;
+  }
+
+  /// The goniometer's chain from the crystal outwards.
+  [[nodiscard]] std::vector<AxisSetting> goniometer() const {
+    std::vector<AxisSetting> longest;
+    for (const auto& [name, axis] : axes_)
+      if (axis.holds_crystal && chain(name).size() > longest.size()) longest = chain(name);
+    return longest;
+  }
+
+ private:
+  struct Axis {
+    AxisSetting setting;
+    std::string parent;
+    bool holds_crystal = false;
+  };
+
+  [[nodiscard]] const Axis& at(const std::string& name) const {
+    if (!axes_.contains(name)) throw std::runtime_error(fmt::format("it does not define the axis {}", name));
+    return axes_.at(name);
+  }
+  void set(cif::Table table) {
+    for (const auto row : table)
+      if (const auto axis = axes_.find(row.str(0)); axis != axes_.end())
+        axis->second.setting.value = number_in(row, axis->second.setting.rotates ? 1 : 2);
+  }
+
+  std::map<std::string, Axis> axes_;
+};
+
+Panel read_panel(cif::Block& block, const Instrument& instrument, PixelPair size_px) {
+  cif::Table dimensions = block.find("_array_structure_list.", {"precedence", "axis_set_id", "?direction"});
+  cif::Table steps =
+      block.find("_array_structure_list_axis.", {"axis_set_id", "axis_id", "displacement_increment"});
+  if (dimensions.length() != 2) throw std::runtime_error("it does not describe one array of pixels");
+  Panel panel{Vector3::Zero(), Vector3::Zero(), Vector3::Zero(), {}, size_px};
+  std::size_t deepest = 0;
+  Vector3 to_first_pixel = Vector3::Zero();
+  for (const auto dimension : dimensions) {
+    const auto step = steps.find_row(dimension.str(1));
+    const std::vector<AxisSetting> chain = instrument.chain(step.str(1));
+    const bool is_fast = number_in(dimension, 0) == 1;
+    Vector3& pixel = is_fast ? panel.fast : panel.slow;
+    pixel = compose(chain).linear() * chain.at(0).direction * number_in(step, 2);
+    if (dimension.has(2) && dimension.str(2) == "decreasing") {
+      to_first_pixel += pixel * size_px[is_fast ? 0 : 1];
+      pixel = -pixel;
+    }
+    // One of the two axes rides on the other, and its chain places the array.
+    if (chain.size() > deepest) panel.origin = compose(chain).translation();
+    deepest = std::max(deepest, chain.size());
+  }
+  panel.origin += to_first_pixel;
+  if (!(panel.origin.dot(panel.normal()) > 0)) throw std::runtime_error("its axes do not place the detector");
+  return panel;
+}
+
+void read_scan(cif::Block& block, const Instrument& instrument, Header& header) {
+  const std::vector<AxisSetting> goniometer = instrument.goniometer();
+  header.step_deg = {0, "_diffrn_scan_axis"};
+  for (const auto row : block.find("_diffrn_scan_axis.", {"axis_id", "angle_increment"})) {
+    if (number_in(row, 1) == 0) continue;
+    const std::vector<AxisSetting> chain = instrument.chain(row.str(0));
+    if (chain.empty() || chain.size() > goniometer.size()) continue;
+    const auto [axis, mount] = scan_axis_and_mount(goniometer, goniometer.size() - chain.size());
+    header.axis = {axis, "_axis " + row.str(0)};
+    header.mount = mount;
+    header.start_deg = chain.front().value;
+    header.step_deg.value = number_in(row, 1);
+  }
+}
+
+}  // namespace
+
+void read_imgcif_geometry(const std::string& text, const std::filesystem::path& path, Header& header) {
+  try {
+    cif::Document document = gemmi::read_cif_from_memory(text.data(), text.size(), "header", 0);
+    if (document.blocks.empty()) throw std::runtime_error("it has no data block");
+    cif::Block& block = document.blocks.back();
+    const Instrument instrument(block);
+    header.panels = {{{read_panel(block, instrument, header.size_px)}}, "the chain of _axis"};
+    read_scan(block, instrument, header);
+    const auto take = [&](const char* tag, Stated<double>& stated) {
+      if (cif::Column column = block.find_values(tag); column.length() > 0 && !stated.value)
+        stated = {cif::as_number(column[0]), tag};
+    };
+    take("_diffrn_radiation_wavelength.wavelength", header.wavelength);
+    take("_array_intensities.overload", header.saturation);
+  } catch (const std::runtime_error& error) {
+    throw InputError(path,
+                     fmt::format("the imgCIF header cannot be used ({}); ask the beamline for a correct one",
+                                 error.what()));
+  }
+}
+
+}  // namespace harker

@@ -1,0 +1,127 @@
+#include "reduce/spots/powder_rings.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "compute/parallel.hpp"
+#include "reduce/geometry/diffractometer.hpp"
+
+namespace harker {
+namespace {
+
+/// The mean and its standard error, without the values that Bragg spots raise and shadows lower.
+Vector2 clipped_mean(const std::vector<float>& values, double one_count) {
+  double low = 0;
+  double high = INFINITY;
+  Vector2 result(NAN, NAN);
+  for (int pass = 0; pass < 5; ++pass) {
+    Vector3 sums = Vector3::Zero();
+    for (const double value : values)
+      if (value >= low && value <= high) sums += Vector3(1, value, value * value);
+    if (sums[0] < 30) break;
+    const double mean = sums[1] / sums[0];
+    const double sigma = std::sqrt(std::max(0.0, sums[2] / sums[0] - mean * mean));
+    result = {mean, sigma / std::sqrt(sums[0])};
+    low = mean - 3 * sigma;
+    high = mean + 3 * sigma + 2 * one_count;
+  }
+  return result;
+}
+
+double median_around(const std::vector<Vector2>& profile, int bin, int reach) {
+  std::vector<double> levels;
+  for (int i = bin - reach; i <= bin + reach; ++i)
+    if (i >= 0 && i < std::ssize(profile) && !std::isnan(profile[i][0])) levels.push_back(profile[i][0]);
+  if (std::ssize(levels) < 2 * reach) return NAN;
+  std::ranges::nth_element(levels, levels.begin() + reach);
+  return levels[reach];
+}
+
+}  // namespace
+
+/// Parallax is ignored: s only has to label the pixels of one ring alike.
+double PowderRings::s_at(int panel, double x, double y) const {
+  const Vector3 place = to_laboratory_[panel] * Vector3(x, y, 1);
+  return std::sqrt(2 - 2 * place.z() / place.norm()) / wavelength_;
+}
+
+std::vector<Vector2> PowderRings::radial_profile(const Survey& survey, const Sweep& sweep) const {
+  constexpr double samples = 4e5;
+  const Detector& detector = sweep.detector;
+  const Diffractometer diffractometer(sweep);
+  const int stride = static_cast<int>(std::sqrt(static_cast<double>(survey.background.size()) / samples)) + 1;
+  std::vector<std::vector<float>> bins(static_cast<std::size_t>(2 / wavelength_ / bin_width_) + 1);
+  for (int p = 0; p < std::ssize(detector.panels); ++p) {
+    const auto [left, top] = detector.panels[p].first_px;
+    for (int y = top; y < top + detector.panels[p].size_px[1]; y += stride)
+      for (int x = left; x < left + detector.panels[p].size_px[0]; x += stride) {
+        const std::int32_t sum = survey.background[y * detector.size_px[0] + x];
+        const Vector3 ray = (to_laboratory_[p] * Vector3(x + 0.5, y + 0.5, 1)).normalized() / wavelength_;
+        const double counts = sum - detector.pedestal * survey.frames_read;
+        if (sum >= 0)
+          bins[static_cast<std::size_t>(s_at(p, x + 0.5, y + 0.5) / bin_width_)].push_back(
+              static_cast<float>(counts / diffractometer.polarisation(ray)));
+      }
+  }
+  std::vector<Vector2> profile(bins.size());
+  parallel_chunks(bins.size(), 64, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) profile[i] = clipped_mean(bins[i], detector.gain);
+  });
+  return profile;
+}
+
+PowderRings::PowderRings(const Survey& survey, const Sweep& sweep)
+    : wavelength_(sweep.wavelength),
+      // Half a pixel near the beam, but no finer than the sharpest ring needs.
+      bin_width_(std::max(2e-4, 0.5 * sweep.detector.panels.front().fast.norm() /
+                                    (sweep.detector.distance_mm() * sweep.wavelength))) {
+  constexpr double innermost_s = 0.1;
+  constexpr double smooth_over_s = 0.012;  // wider than a ring, narrower than the water's
+  constexpr double least_strength = 0.1;
+  constexpr double least_sigmas = 7;
+  for (const Panel& panel : sweep.detector.panels) to_laboratory_.push_back(panel.pixel_to_laboratory());
+  const std::vector<Vector2> profile = radial_profile(survey, sweep);
+  const int reach = std::max(5, static_cast<int>(smooth_over_s / bin_width_));
+  std::vector<double> excess(profile.size(), NAN);
+  for (auto bin = static_cast<int>(innermost_s / bin_width_); bin < std::ssize(profile); ++bin)
+    if (!std::isnan(profile[bin][0])) excess[bin] = profile[bin][0] / median_around(profile, bin, reach) - 1;
+
+  // A ring is a run of bins above the smooth background whose peak is beyond doubt.
+  excess_.resize(profile.size() + 1);
+  for (std::size_t first = 0, end = 0; first < excess.size(); first = ++end) {
+    while (end < excess.size() && excess[end] > 0 && std::isfinite(excess[end])) ++end;
+    if (end == first) continue;
+    const std::size_t peak = std::max_element(&excess[first], &excess[end]) - excess.data();
+    const double sigmas = profile[peak][0] * excess[peak] / (1 + excess[peak]) / profile[peak][1];
+    if (excess[peak] < least_strength || sigmas < least_sigmas) continue;
+    std::copy(&excess[first], &excess[end], &excess_[first]);
+    const auto s_of = [&](std::size_t bin) { return (static_cast<double>(bin) + 0.5) * bin_width_; };
+    rings_.push_back({s_of(first - 1), s_of(end), 1 / s_of(peak), excess[peak]});
+  }
+}
+
+bool PowderRings::shape_over(int panel, PixelPair corner, PixelPair size, std::vector<float>& shape) const {
+  if (rings_.empty()) return false;
+  // Over a shoebox, s is linear in the pixel coordinates.
+  const Vector2 half(size[0] / 2.0, size[1] / 2.0);
+  const Vector2 centre = Vector2(corner[0], corner[1]) + half;
+  const double s = s_at(panel, centre.x(), centre.y());
+  const Vector2 slope(s_at(panel, centre.x() + 1, centre.y()) - s,
+                      s_at(panel, centre.x(), centre.y() + 1) - s);
+  const double reach = slope.cwiseAbs().dot(half);
+  if (std::ranges::none_of(
+          rings_, [&](const Ring& ring) { return ring.first_s < s + reach && s - reach < ring.last_s; }))
+    return false;
+  shape.clear();
+  for (int y = 0; y < size[1]; ++y)
+    for (int x = 0; x < size[0]; ++x) {
+      const double place = std::clamp((s + slope.dot(Vector2(x + 0.5, y + 0.5) - half)) / bin_width_ - 0.5,
+                                      0.0, static_cast<double>(excess_.size() - 2));
+      const auto bin = static_cast<std::size_t>(place);
+      shape.push_back(excess_[bin] + static_cast<float>(place - static_cast<double>(bin)) *
+                                         (excess_[bin + 1] - excess_[bin]));
+    }
+  return true;
+}
+
+}  // namespace harker
