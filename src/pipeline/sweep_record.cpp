@@ -52,6 +52,12 @@ void SweepRecord::indexed(const Bootstrap& found) {
   if (!sweep.detector.counts_photons)
     record.detail("  gain {:.2f} above a pedestal of {}", sweep.detector.gain, sweep.detector.pedestal);
 
+  if (main.rival_origins > 0)
+    add("origin_uncertain",
+        fmt::format("The header's beam centre is off, and {} places for it fit the spots nearly alike. With "
+                    "the wrong one all "
+                    "indices are shifted and the data do not merge; if so, give it with --beam.",
+                    main.rival_origins + 1));
   for (const Indexing& extra : std::span(found.lattices).subspan(1))
     add("extra_lattice",
         fmt::format(

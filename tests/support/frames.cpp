@@ -17,6 +17,9 @@ std::vector<TrueIntensity> wilson_intensities(const gemmi::UnitCell& cell, doubl
        gemmi::make_miller_vector(cell, &gemmi::get_spacegroup_p1(), d_min, 0, false))
     reflections.push_back({hkl, weight(hkl) * std::exponential_distribution()(random) *
                                     std::exp(-2 * d_min * d_min * cell.calculate_1_d2(hkl))});
+  // The list is symmetric about its middle, so this makes Friedel mates equal.
+  for (std::size_t i = 0; i < reflections.size() / 2; ++i)
+    reflections[reflections.size() - 1 - i].intensity = reflections[i].intensity;
   return reflections;
 }
 

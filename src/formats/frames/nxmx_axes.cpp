@@ -47,11 +47,11 @@ struct Axis : AxisSetting {
 };
 
 Axis read_axis(Handle field, const fs::path& master) {
-  Axis axis{{text_attribute(field, "transformation_type") == "rotation",
-             vector_attribute(field, "vector"), vector_attribute(field, "offset")}};
+  Axis axis{{text_attribute(field, "transformation_type") == "rotation", vector_attribute(field, "vector"),
+             vector_attribute(field, "offset")}};
   // Some files put a translation's length into its vector.
- if (axis.rotates) axis.direction.normalize();
- axis.values = nexus_values(field, axis.rotates ? "deg" : "mm", master);
+  if (axis.rotates) axis.direction.normalize();
+  axis.values = nexus_values(field, axis.rotates ? "deg" : "mm", master);
   if (!axis.values.empty()) axis.value = axis.values.front();
   const std::string length_units = axis.rotates ? "mm" : text_attribute(field, "units", "mm");
   axis.offset_mm *= unit_factor(text_attribute(field, "offset_units", length_units), field, master);

@@ -32,7 +32,7 @@ std::vector<Spot> without_powder_rings(std::vector<Spot> spots, const Sweep& swe
 }
 
 bool is_sure(const std::vector<Indexing>& lattices, std::size_t spot_count) {
-  if (lattices.empty()) return false;
+  if (lattices.empty() || lattices.front().rival_origins > 0) return false;
   std::size_t explained = 0;
   for (const Indexing& lattice : lattices) explained += lattice.indexed.size();
   const std::size_t main = lattices.front().indexed.size();
@@ -54,7 +54,10 @@ Bootstrap index_leading_run(const Sweep& sweep, const std::function<std::vector<
     }
     run.end = std::min(run.end + std::max(first_run, run.size()), sweep.frame_count());
     std::vector<Spot> spots = without_powder_rings(spots_on(run), sweep);
-    std::vector<Indexing> lattices = find_lattices(spots, sweep);
+    std::vector<Indexing> lattices;
+    if (!best.lattices.empty() && best.lattices.front().rival_origins > 0)
+      lattices = settle_origin(spots, sweep, best.lattices.front().lattice);
+    if (lattices.empty()) lattices = find_lattices(spots, sweep);
     if (!lattices.empty() || (best.lattices.empty() && spots.size() >= best.spots.size()))
       best = {run, std::move(spots), std::move(lattices)};
   }

@@ -11,6 +11,9 @@ namespace harker {
 namespace {
 
 constexpr std::size_t fewest_spots = 20;
+constexpr double same_beam_px = 2;
+/// Spots that are closer than this run into each other.
+constexpr double resolvable_px = 3.5;
 /// What the header says, or the smaller cell, stands unless something else has this many times its merit.
 constexpr double first_choice_advantage = 1.15;
 
@@ -64,12 +67,18 @@ double reciprocal_pixel(const Sweep& sweep) {
   return sweep.detector.panels.front().fast.norm() / (sweep.wavelength * sweep.detector.distance_mm());
 }
 
+double beam_shift_px(const Sweep& a, const Sweep& b) {
+  return (a.detector.beam_px() - b.detector.beam_px()).norm();
+}
+
 /// Spots that fall near lattice points by chance miss their predictions by a good part of the spot spacing.
 bool is_better_than_chance(const Indexing& indexing) {
   constexpr double largest_error_px = 5;
   const double spacing_px =
       std::cbrt(indexing.lattice.reciprocal_basis.determinant()) / reciprocal_pixel(indexing.lattice.sweep);
-  return indexing.indexed.size() >= fewest_spots &&
+  const double closest_px = indexing.lattice.reciprocal_basis.colwise().norm().minCoeff() /
+                            reciprocal_pixel(indexing.lattice.sweep);
+  return indexing.indexed.size() >= fewest_spots && closest_px > resolvable_px / 2 &&
          indexing.typical_error.head<2>().norm() < std::min(0.08 * spacing_px, largest_error_px);
 }
 
@@ -108,7 +117,7 @@ std::optional<Indexing> fit_outwards(std::span<const Spot> spots, const Lattice&
 /// The beam centres that put a lattice point at the origin, likeliest first.
 std::vector<Lattice> possible_origins(const ShiftedBasis& found, const Sweep& sweep, double middle_frame) {
   constexpr int reach = 7;
-  constexpr std::size_t most_origins = 24;
+  constexpr std::size_t most_origins = 16;
   constexpr double farthest_mm = 8;
   const Matrix3 spindle = rotation_about(sweep.axis, sweep.angle_at(middle_frame));
   const Vector3 nearest =
@@ -133,20 +142,51 @@ std::vector<Lattice> possible_origins(const ShiftedBasis& found, const Sweep& sw
   return lattices;
 }
 
-/// Indices that are all off by one can fit nearly as well as the right ones, but only by tilting the detector
-/// and the axis. The origin nearest the header's stays unless another is clearly better.
-std::optional<Indexing> fit_best_origin(std::span<const Spot> spots, const std::vector<Lattice>& origins) {
+/// The header's geometry with the beam centre, and the general direction of the axis, that have been found.
+Sweep recentred(Sweep header, const Sweep& found) {
+  header.detector.set_beam_px(found.detector.beam_px());
+  const Vector3 across = Vector3::UnitZ().cross(header.axis).normalized();
+  header.axis = std::ranges::max(std::array<Vector3, 4>{header.axis, -header.axis, across, -across}, {},
+                                 [&](const Vector3& axis) { return axis.dot(found.axis); });
+  return header;
+}
+
+/// In a thin wedge, indices that are all off by one fit nearly as well as the right ones, with the detector
+/// and the axis tilted a little. A header that points straight at an origin settles it. Otherwise the fit
+/// improves towards the right origin, so the search moves to the best one nearby until that stays the same.
+std::optional<Indexing> fit_best_origin(std::span<const Spot> spots, const Sweep& header, Sweep sweep,
+                                        ShiftedBasis basis) {
+  constexpr double clear_lead = 1.35;
+  constexpr int most_moves = 5;
   const std::vector<Spot> some = thinned(spots, 400);
-  std::vector<double> merits(origins.size());
-  parallel_for(origins.size(), [&](std::size_t i) {
-    merits[i] = merit(fit_outwards(some, origins[i])) * (i == 0 ? first_choice_advantage : 1);
-  });
-  return fit_outwards(spots, origins[std::ranges::max_element(merits) - merits.begin()]);
+  double middle_frame = 0;
+  for (const Spot& spot : some) middle_frame += spot.centre.z() / static_cast<double>(some.size());
+  for (int move = 0;; ++move) {
+    const std::vector<Lattice> origins = possible_origins(basis, sweep, middle_frame);
+    std::vector<std::optional<Indexing>> fits(origins.size());
+    parallel_for(origins.size(), [&](std::size_t i) { fits[i] = fit_outwards(some, origins[i]); });
+    const std::optional<Indexing>& best = *std::ranges::max_element(fits, {}, merit);
+    if (!best) return {};
+    const auto is_at = [](const std::optional<Indexing>& fit, const Sweep& other) {
+      return fit && beam_shift_px(fit->lattice.sweep, other) < same_beam_px;
+    };
+    if (is_at(fits.front(), header) && first_choice_advantage * merit(fits.front()) >= merit(best))
+      return fit_outwards(spots, origins.front());
+
+    const bool stays = is_at(best, sweep);
+    sweep = recentred(header, best->lattice.sweep);
+    basis = {best->lattice.reciprocal_basis, Vector3::Zero()};
+    if (!stays && move < most_moves) continue;
+    std::optional<Indexing> result = fit_outwards(spots, {sweep, basis.reciprocal_basis});
+    for (const std::optional<Indexing>& fit : fits)
+      if (result && clear_lead * merit(fit) > merit(best) && !is_at(fit, sweep)) ++result->rival_origins;
+    return result;
+  }
 }
 
 /// Corrects a cell that is a multiple or a fraction of the true one.
 Indexing with_true_cell(Indexing indexing, std::span<const Spot> spots) {
-  for (int attempt = 0; attempt < 4; ++attempt) {
+  for (int attempt = 0; attempt < 4 && indexing.rival_origins == 0; ++attempt) {
     const auto& [sweep, basis] = indexing.lattice;
     std::vector<Vector3> indexed;
     indexed.reserve(indexing.indexed.size());
@@ -155,7 +195,7 @@ Indexing with_true_cell(Indexing indexing, std::span<const Spot> spots) {
     if (!other) other = with_fractional_indices(basis, points_of(indexing.unindexed, sweep), indexed.size());
     if (!other && !reduced(basis).isApprox(basis, 1e-6) && attempt == 0) other = reduced(basis);
     std::optional<Indexing> refit = other ? fit_outwards(spots, {sweep, *other}) : std::nullopt;
-    if (!refit) break;
+    if (first_choice_advantage * merit(refit) < merit(indexing)) break;
     indexing = std::move(*refit);
   }
   return indexing;
@@ -168,7 +208,6 @@ std::vector<ShiftedBasis> find_bases(std::span<const Vector3> points, const Swee
   constexpr double orders = 30;
   constexpr std::size_t fewest_points = 350;
   constexpr std::size_t most_points = 800;
-  constexpr double resolvable_px = 3.5;
   const double spacing = neighbour_distance(points.first(std::min(points.size(), 4 * most_points)),
                                             resolvable_px * reciprocal_pixel(sweep));
   const auto within = static_cast<std::size_t>(
@@ -181,14 +220,11 @@ std::vector<ShiftedBasis> find_bases(std::span<const Vector3> points, const Swee
 std::optional<Indexing> search(std::span<const Spot> unsorted, const Sweep& sweep, bool beam_is_known) {
   const std::vector<Spot> spots = by_resolution(unsorted, sweep);
 
-  double middle_frame = 0;
-  for (const Spot& spot : spots) middle_frame += spot.centre.z() / static_cast<double>(spots.size());
   std::optional<Indexing> best;
   for (const ShiftedBasis& basis : find_bases(points_of(spots, sweep), sweep)) {
     if (best && best->indexed_fraction() > 0.8) break;
-    std::optional<Indexing> found =
-        beam_is_known ? fit_outwards(spots, {sweep, basis.reciprocal_basis})
-                      : fit_best_origin(spots, possible_origins(basis, sweep, middle_frame));
+    std::optional<Indexing> found = beam_is_known ? fit_outwards(spots, {sweep, basis.reciprocal_basis})
+                                                  : fit_best_origin(spots, sweep, sweep, basis);
     if (found) found = with_true_cell(*found, spots);
     if (merit(found) > first_choice_advantage * merit(best)) best = std::move(found);
   }
@@ -222,9 +258,9 @@ std::vector<Sweep> readings_of(const Sweep& header) {
 }
 
 std::optional<Indexing> find_main_lattice(std::span<const Spot> spots, const Sweep& header) {
-  // A narrow wedge indexes about any axis, and only the errors in angle tell which is right.
+  // A thin wedge indexes about any axis, and only errors in angle far below its width show that one is right.
   const auto [first, last] = std::ranges::minmax(spots, {}, [](const Spot& spot) { return spot.centre.z(); });
-  const bool is_narrow = (last.centre.z() - first.centre.z()) * header.step < radians(2.5);
+  const double small_error = (last.centre.z() - first.centre.z() + 1) / 14;
   constexpr double convincing_fraction = 0.5;
   std::optional<Indexing> best;
   int tried = 0;
@@ -233,13 +269,30 @@ std::optional<Indexing> find_main_lattice(std::span<const Spot> spots, const Swe
     // Among the spots of several crystals the search may settle on a minor one, or on a blend of two.
     if (found && found->indexed_fraction() < convincing_fraction)
       if (const std::optional<Indexing> rest = search(found->unindexed, found->lattice.sweep, true))
-        if (std::optional<Indexing> rival = fit_lattice(spots, rest->lattice); merit(rival) > merit(found))
-          found = std::move(rival);
+        if (std::optional<Indexing> other = fit_lattice(spots, rest->lattice); merit(other) > merit(found))
+          found = std::move(other);
     if (merit(found) > first_choice_advantage * merit(best)) best = std::move(found);
-    const bool axes_are_done = ++tried % 4 == 0 || !is_narrow;
+    const bool axes_are_done = ++tried % 4 == 0 || (best && best->typical_error.z() < small_error);
     if (axes_are_done && best && best->indexed_fraction() > convincing_fraction) break;
   }
   return best;
+}
+
+std::vector<Indexing> with_extra_lattices(std::optional<Indexing> best) {
+  if (!best) return {};
+  std::vector<Indexing> lattices{std::move(*best)};
+  constexpr std::size_t most_lattices = 3;
+  const std::size_t worth_a_search =
+      std::max(2 * fewest_spots, (lattices[0].indexed.size() + lattices[0].unindexed.size()) / 15);
+  while (lattices.size() < most_lattices && lattices.back().unindexed.size() > worth_a_search) {
+    const Sweep& refined = lattices.front().lattice.sweep;
+    std::optional<Indexing> extra = search(lattices.back().unindexed, refined, true);
+    if (!extra || extra->indexed.size() < worth_a_search ||
+        extra->typical_error.head<2>().norm() > 3 * lattices.front().typical_error.head<2>().norm())
+      break;
+    lattices.push_back(std::move(*extra));
+  }
+  return lattices;
 }
 
 }  // namespace
@@ -263,21 +316,16 @@ std::vector<std::optional<Indexing>> index_together(std::span<const SweepSpots> 
 }
 
 std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sweep) {
-  std::optional<Indexing> best = spots.empty() ? std::nullopt : find_main_lattice(spots, sweep);
-  if (!best) return {};
+  return with_extra_lattices(spots.empty() ? std::nullopt : find_main_lattice(spots, sweep));
+}
 
-  std::vector<Indexing> lattices{std::move(*best)};
-  constexpr std::size_t most_lattices = 3;
-  const std::size_t worth_a_search = std::max(2 * fewest_spots, spots.size() / 15);
-  while (lattices.size() < most_lattices && lattices.back().unindexed.size() > worth_a_search) {
-    const Sweep& refined = lattices.front().lattice.sweep;
-    std::optional<Indexing> extra = search(lattices.back().unindexed, refined, true);
-    if (!extra || extra->indexed.size() < worth_a_search ||
-        extra->typical_error.head<2>().norm() > 3 * lattices.front().typical_error.head<2>().norm())
-      break;
-    lattices.push_back(std::move(*extra));
-  }
-  return lattices;
+std::vector<Indexing> settle_origin(std::span<const Spot> spots, const Sweep& header,
+                                    const Lattice& earlier) {
+  const std::vector<Spot> sorted = by_resolution(spots, earlier.sweep);
+  std::optional<Indexing> best = fit_best_origin(sorted, header, recentred(header, earlier.sweep),
+                                                 {earlier.reciprocal_basis, Vector3::Zero()});
+  if (best) best = with_true_cell(*best, sorted);
+  return with_extra_lattices(std::move(best));
 }
 
 }  // namespace harker

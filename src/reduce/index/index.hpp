@@ -16,6 +16,9 @@ struct Indexing {
   Vector3 typical_error;    ///< fast pixels, slow pixels, frames
   double misalignment = 0;  ///< see GeometryFilter::misalignment
 
+  /// Other choices of origin, each with all indices shifted, that these spots cannot rule out.
+  int rival_origins = 0;
+
   [[nodiscard]] double indexed_fraction() const {
     return static_cast<double>(indexed.size()) / static_cast<double>(indexed.size() + unindexed.size());
   }
@@ -24,6 +27,9 @@ struct Indexing {
 /// Lattices that explain the spots, the main one first; empty if none does. No cell is assumed, and the
 /// sweep's beam centre and the direction of its axis are hypotheses.
 std::vector<Indexing> find_lattices(std::span<const Spot> spots, const Sweep& sweep);
+
+/// The same, given spots from more frames than left `earlier` with rival origins.
+std::vector<Indexing> settle_origin(std::span<const Spot> spots, const Sweep& header, const Lattice& earlier);
 
 struct SweepSpots {
   const Sweep* sweep = nullptr;

@@ -156,9 +156,11 @@ Counts BoxMeter::measure(const Shoebox& box) {
   const float to_sum = misfit / (misfit + extra_noise);
   const float value = std::lerp(result.fitted, result.summed / fraction, to_sum);
   constexpr float error_of_unseen_part = 0.25F;
+  // A variance that is estimated from next to no counts is too often too small; this adds up to one count.
+  const auto one_count = static_cast<float>(square(model_.sweep().detector.gain));
   return {value,
-          result.fitted_variance + square(to_sum) * extra_noise +
-              square(error_of_unseen_part * (1 - fraction) * value),
+          result.fitted_variance + square(one_count) / (one_count + result.fitted_variance) +
+              square(to_sum) * extra_noise + square(error_of_unseen_part * (1 - fraction) * value),
           fraction, result.fitted / std::sqrt(result.fitted_variance)};
 }
 

@@ -42,7 +42,9 @@ TEST(Index, FindsAPlantedLatticeOfAnyShape) {
 }
 
 TEST(Index, SurvivesAWrongBeamCentreAndAWrongAxis) {
-  const PlantedSweep planted(monoclinic, wedge);
+  Recipe longer = wedge;
+  longer.rotation_deg = 32;
+  const PlantedSweep planted(monoclinic, longer);
   for (const Vector2& error : {Vector2(30, 0), Vector2(-14, 26)}) {
     Sweep header = planted.truth().sweep;
     header.detector.set_beam_px(header.detector.beam_px() + error);
