@@ -18,8 +18,9 @@ bool is_anode_line(double wavelength) {
   return std::ranges::any_of(lines, [&](double line) { return std::abs(wavelength - line) < 3e-4; });
 }
 
-void drop_unless_positive(Stated<double>& stated) {
-  if (!(stated.value > 0 && std::isfinite(*stated.value))) stated.value.reset();
+/// Beamlines write 0, or worse, for what they do not know.
+void drop_unless_within(Stated<double>& stated, double least, double most) {
+  if (!(stated.value >= least && stated.value <= most)) stated.value.reset();
 }
 
 void refuse_gaps(const Header& header, const std::filesystem::path& path) {
@@ -35,9 +36,8 @@ void refuse_gaps(const Header& header, const std::filesystem::path& path) {
   need(placed || header.distance_mm.value, "detector distance", "--distance MM");
   need(placed || (header.beam_px.value && header.beam_px.value->allFinite()), "beam centre",
        "--beam FAST,SLOW");
-  need(placed || (header.pixel_mm.value && header.pixel_mm.value->minCoeff() > 0), "pixel size", nullptr);
-  need(header.step_deg.value && std::isfinite(*header.step_deg.value + header.start_deg), "rotation range",
-       nullptr);
+  need(placed || (header.pixel_mm.value && header.pixel_mm.value->minCoeff() > 1e-3), "pixel size", nullptr);
+  need(header.step_deg.value && std::isfinite(header.start_deg), "rotation range", nullptr);
   if (values.empty()) return;
   const std::string remedy =
       options.size() == values.size()
@@ -54,8 +54,7 @@ Detector make_detector(const Header& header, const FrameOptions& options) {
   if (options.beam_px) detector.set_beam_px(*header.beam_px.value);
   detector.thickness_mm = header.thickness_mm.value.value_or(0);
   detector.attenuation_per_mm = attenuation_per_mm(header.sensor_material, *header.wavelength.value);
-  detector.saturation =
-      static_cast<std::int32_t>(std::min<double>(header.saturation.value.value_or(INT32_MAX), INT32_MAX));
+  detector.saturation = static_cast<std::int32_t>(header.saturation.value.value_or(INT32_MAX));
   detector.counts_photons = !header.pedestal;
   detector.pedestal = header.pedestal.value_or(0);
   return detector;
@@ -84,15 +83,18 @@ void apply_header(Header header, const FrameOptions& options, FrameSet& frames) 
   if (options.wavelength) header.wavelength = {options.wavelength, "--wavelength"};
   if (options.distance_mm) header.distance_mm = {options.distance_mm, "--distance"};
   if (options.beam_px) header.beam_px = {Vector2(options.beam_px->data()), "--beam"};
-  for (Stated<double>* stated : {&header.wavelength, &header.distance_mm, &header.thickness_mm,
-                                 &header.saturation, &header.polarisation})
-    drop_unless_positive(*stated);
+  drop_unless_within(header.wavelength, 0.01, 10);
+  drop_unless_within(header.distance_mm, 1, 1e4);
+  drop_unless_within(header.thickness_mm, 1e-3, 10);
+  drop_unless_within(header.saturation, 1, INT32_MAX);
+  drop_unless_within(header.polarisation, 0.01, 1);
+  drop_unless_within(header.step_deg, -20, 20);
   refuse_gaps(header, frames.path);
 
   Sweep& sweep = frames.sweep;
   sweep.wavelength = *header.wavelength.value;
   sweep.detector = make_detector(header, options);
-  if (!header.polarisation.value || header.polarisation.value > 1)
+  if (!header.polarisation.value)
     header.polarisation = is_anode_line(sweep.wavelength)
                               ? Stated<double>{0.5, "assumed: the wavelength is an anode's"}
                               : Stated<double>{sweep.horizontal_polarisation, "assumed: a synchrotron"};
