@@ -24,6 +24,7 @@ dependencies:
   - nlohmann_json=3.12
   - gtest=1.18
   - clang-tools=22
+  - clang-22  # the headers that clang-tidy parses with
   - python=3.13
   - ruff
   - mypy

@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("HARKER_CACHE", ROOT / "build")) / "clang-tidy-passed"
 SETTINGS = [ROOT / ".clang-tidy", ROOT / "environment.yml"]
+# The environment's compiler searches its include folder unasked, so the compile commands do not name it.
+CLANG_TIDY = ["clang-tidy", "--quiet", f"-p={ROOT / 'build'}", f"--extra-arg=-idirafter{sys.prefix}/include"]
 
 
 def with_project_headers(source: Path) -> set[Path]:
@@ -33,9 +35,9 @@ def tidy(source: Path) -> bool:
     stamp = PASSED / hashlib.sha256(content).hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run(["clang-tidy", "--quiet", "-p", ROOT / "build", source], capture_output=True)
+    result = subprocess.run([*CLANG_TIDY, source], capture_output=True, text=True)
     if result.returncode != 0:
-        print(result.stdout.decode() or result.stderr.decode(), flush=True)
+        print(result.stdout or result.stderr, flush=True)
         return False
     stamp.touch()
     return True
