@@ -9,25 +9,26 @@ constexpr std::size_t remembered_steps = 5;
 /// Neighbours overlap, which makes the target stiffer than it is for atoms alone.
 constexpr double diagonal_factor = 1.5;
 /// Curvature that even an atom with no density has, so that it takes finite steps: by position, and by log B.
-constexpr float least_position_curvature = 1.0F;
+constexpr float least_position_curvature = 3.0F;
 constexpr float least_b_curvature = 1.0F;
-/// The longest shift in one step: of an atom in A, and of log B or of a shape.
+/// The longest shift in one pass: of an atom in A, and of log B or of a shape.
 constexpr float longest_move = 0.8F;
 constexpr float longest_change = 0.6F;
-/// A step that moves no atom further needs no second linearisation.
-constexpr float linear_move = 0.1F;
+/// A step that moves no atom further needs no new linearisation.
+constexpr float linear_move = 0.15F;
 /// Conjugate gradients stop when an iteration adds less than this share of the gain so far.
 constexpr double solve_tolerance = 0.01;
 constexpr int first_iterations = 20;
-constexpr int second_iterations = 5;
+constexpr int later_iterations = 5;
+constexpr int most_passes = 3;
 
 /// Shortens the shifts that are too long, and returns the longest move that remains.
-float limit_shifts(Eigen::VectorXf& shift, const Layout& layout) {
+float limit_shifts(Eigen::VectorXf& shift, const Layout& layout, float limit) {
   float longest = 0;
   for (int i = 0; i < layout.atoms; ++i) {
     const float length = shift.segment<3>(3 * i).norm();
-    if (length > longest_move) shift.segment<3>(3 * i) *= longest_move / length;
-    longest = std::max(longest, std::min(length, longest_move));
+    if (length > limit) shift.segment<3>(3 * i) *= limit / length;
+    longest = std::max(longest, std::min(length, limit));
   }
   shift.tail(layout.displacements()) =
       shift.tail(layout.displacements()).cwiseMax(-longest_change).cwiseMin(longest_change);
@@ -131,15 +132,18 @@ Eigen::VectorXf Minimiser::solve(Eigen::VectorXf residual, int most_iterations) 
 
 Eigen::VectorXf Minimiser::propose() {
   update_curvature();
-  Eigen::VectorXf slope = gradient_;
-  restraints_.add_gradient(slope);
-  Eigen::VectorXf shift = solve(-slope, first_iterations);
-  if (limit_shifts(shift, layout_) < linear_move) return shift;
-  // Turning a group along straight lines has stretched its bonds.
-  restraints_.linearise(shifted(model_.atoms, layout_, shift));
-  slope = gradient_ + xray_product(shift);
-  restraints_.add_gradient(slope);
-  return shift + solve(-slope, second_iterations);
+  Eigen::VectorXf shift = Eigen::VectorXf::Zero(layout_.size());
+  // Turning a group along straight lines stretches its bonds, which the next pass mends.
+  for (int pass = 0; pass < most_passes; ++pass) {
+    if (pass > 0) restraints_.linearise(shifted(model_.atoms, layout_, shift));
+    Eigen::VectorXf slope = gradient_ + xray_product(shift);
+    restraints_.add_gradient(slope);
+    Eigen::VectorXf change = solve(-slope, pass == 0 ? first_iterations : later_iterations);
+    const float longest = limit_shifts(change, layout_, longest_move / static_cast<float>(1 << pass));
+    shift += change;
+    if (longest < linear_move) break;
+  }
+  return shift;
 }
 
 double Minimiser::step() {

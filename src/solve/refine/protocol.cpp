@@ -191,7 +191,9 @@ class Protocol {
   }
 
   /// Returns the gain.
-  double cycle(ModelFit& fit, Minimiser& minimiser, const Weights& weights) {
+  double cycle(ModelFit& fit, Minimiser& minimiser, Weights weights) {
+    // A flat group that starts inside out can only right itself by leaving its plane.
+    weights.planes = !result_.cycles.empty();
     minimiser.begin_cycle(weights);
     double gain = 0;
     for (int step = 0; step < steps_per_cycle; ++step) gain += minimiser.step();

@@ -71,6 +71,7 @@ void RestraintTerm::write_displacement_rows(std::span<const Scatterer> atoms, st
 double RestraintTerm::linearise(std::span<const Scatterer> atoms) {
   position_rows_.fill([&](Rows<3>::Piece& piece) {
     write_covalent_rows(topology_, atoms, piece);
+    if (weights_.planes) write_plane_rows(topology_, atoms, piece);
     write_contact_rows(topology_, pairs_, atoms, piece);
     write_ncs_rows(pairs_, weights_.ncs_sigma, atoms, piece);
     if (weights_.jelly > 0) write_spring_rows(pairs_, spring_sigma_, atoms, piece);

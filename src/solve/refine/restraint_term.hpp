@@ -12,6 +12,7 @@ struct Weights {
   double shape_sigma = 1;  ///< of that in a component of the shape
   double ncs_sigma = 1;    ///< of the difference in a distance between copies, A
   double jelly = 0;  ///< the stiffness of a spring, over the mean curvature of the X-ray term at an atom
+  bool planes = true;
 };
 
 /// All restraints on a model as one sum of squares, linearised at a point.

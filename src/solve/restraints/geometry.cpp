@@ -154,6 +154,9 @@ void write_covalent_rows(const Topology& topology, Atoms atoms, Rows<3>::Piece& 
   write_rows<angle_deviation>(topology.angles, atoms, piece);
   write_rows<torsion_deviation>(topology.torsions, atoms, piece);
   write_rows<chirality_deviation>(topology.chiralities, atoms, piece);
+}
+
+void write_plane_rows(const Topology& topology, Atoms atoms, Rows<3>::Piece& piece) {
   for (const PlaneRestraint& plane : piece.share(topology.planes)) write_plane(plane, atoms, piece);
 }
 
