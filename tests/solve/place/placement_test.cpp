@@ -1,0 +1,217 @@
+#include "solve/place/placement.hpp"
+
+#include <gemmi/modify.hpp>
+
+#include "base/units.hpp"
+#include "compute/parallel.hpp"
+#include "formats/models/model_file.hpp"
+#include "solve/place/domains.hpp"
+#include "solve/place/existing.hpp"
+#include "solve/place/search_model.hpp"
+#include "solve/scattering/model_fit.hpp"
+#include "support/files.hpp"
+#include "support/planted_crystal.hpp"
+#include "support/planted_data.hpp"
+
+namespace harker::testing {
+namespace {
+
+const gemmi::SpaceGroup* group(const char* name) { return gemmi::find_spacegroup_by_name(name); }
+
+const gemmi::Structure& protease() {
+  static const gemmi::Structure model = read_model(source_path("examples/1hpv.pdb"));
+  return model;
+}
+
+const MergedData& protease_data() {
+  static const MergedData data = amplitudes_from(protease(), 3);
+  return data;
+}
+
+gemmi::Structure moved(gemmi::Structure model, const Vector3& turn, const Vector3& shift) {
+  gemmi::transform_pos_and_adp(model, {to_gemmi_matrix(rotation_by(turn)), to_gemmi_vector(shift)});
+  return model;
+}
+
+gemmi::Structure displaced(std::size_t chains) {
+  gemmi::Structure model = moved(protease(), {1, -2, 0.5}, {40, -30, 7});
+  model.first_model().chains.resize(chains);
+  shake(model, 0.5);
+  return model;
+}
+
+double r_free_of(const Placement& placement, const MergedData& data) {
+  return r_factors(placement.model.first_model(), in_setting(data, {placement.group})).free;
+}
+
+TEST(Placement, OneChainFindsBothCopiesAndTheHandAndTheyFormTheDimer) {
+  const gemmi::Structure chain = displaced(1);
+  const Placement placement = place_models(in_setting(protease_data(), {group("P 65")}),
+                                           {group("P 65"), group("P 61"), group("P 6")}, {{&chain}});
+  ASSERT_EQ(placement.verdict, Verdict::Solved);
+  EXPECT_EQ(placement.group, group("P 61"));
+  EXPECT_LT(r_free_of(placement, protease_data()), 0.35);
+  const std::vector<gemmi::Chain>& chains = placement.model.first_model().chains;
+  ASSERT_EQ(chains.size(), 2);
+  EXPECT_NE(chains[0].name, chains[1].name);
+  const auto catalytic = [](const gemmi::Chain& c) { return place::anchor_of(c.residues[24]); };
+  EXPECT_LT(catalytic(chains[0]).dist(catalytic(chains[1])), 8);
+}
+
+TEST(Placement, TheNumberOfCopiesIsObeyed) {
+  const gemmi::Structure chain = displaced(1);
+  const Placement fewer = place_models(protease_data(), {group("P 61")}, {{&chain, 1}});
+  EXPECT_EQ(fewer.copies, 1);
+  EXPECT_EQ(fewer.verdict, Verdict::Solved);
+  const Placement more = place_models(protease_data(), {group("P 61")}, {{&chain, 3}});
+  EXPECT_EQ(more.copies, 2);
+  EXPECT_TRUE(more.lacks_copies);
+}
+
+TEST(Placement, TheBetterOfTwoModelsOfOneSequenceWins) {
+  gemmi::Structure worse = displaced(1);
+  shake(worse, 0.7);
+  const gemmi::Structure better = displaced(1);
+  const Placement placement = place_models(protease_data(), {group("P 61")}, {{&worse}, {&better}});
+  ASSERT_EQ(placement.pieces.size(), 2);
+  for (const PlacedPiece& piece : placement.pieces) EXPECT_EQ(piece.model, 1);
+  EXPECT_TRUE(placement.absent_models.empty());
+}
+
+TEST(Placement, ADimerOnATwofoldAxisLeavesOneChain) {
+  // The dimer's own axis is brought onto b of a C 2 cell.
+  gemmi::Structure crystal = protease();
+  const auto centre = [&](std::size_t residue) -> Vector3 {
+    const auto& chains = protease().first_model().chains;
+    return to_eigen(place::anchor_of(chains[0].residues[residue]) +
+                    place::anchor_of(chains[1].residues[residue])) /
+           2;
+  };
+  const Eigen::AngleAxisd turn(Eigen::Quaterniond::FromTwoVectors(centre(49) - centre(97), Vector3::UnitY()));
+  crystal = moved(crystal, turn.angle() * turn.axis(), -(turn * centre(97)));
+  crystal.first_model().chains.resize(1);
+  set_crystal(crystal, {75, 48, 58, 90, 96, 90}, *group("C 2"));
+  const MergedData data = amplitudes_from(crystal, 3.2);
+  const gemmi::Structure dimer = displaced(2);
+  const Placement placement = place_models(data, {data.group}, {{&dimer}});
+  ASSERT_EQ(placement.verdict, Verdict::Solved);
+  EXPECT_TRUE(placement.steps.front().accepted) << "as a dimer";
+  EXPECT_EQ(placement.model.first_model().chains.size(), 1);
+  EXPECT_LT(r_free_of(placement, data), 0.35);
+}
+
+TEST(Placement, IntensitiesOfNoMoleculeAreNeverSolved) {
+  const MergedData data = PlantedCrystal{"P 21", {34, 37, 42, 90, 101, 90}, 3.6}.merged(1);
+  MergedData amplitudes = data;
+  for (MergedReflection& reflection : amplitudes.reflections)
+    reflection.amplitude.mean = {std::sqrt(std::abs(reflection.intensity.mean.value)), 0.1F};
+  const gemmi::Structure chain = displaced(1);
+  const Placement placement = place_models(amplitudes, {data.group}, {{&chain}});
+  EXPECT_NE(placement.verdict, Verdict::Solved);
+  EXPECT_GT(placement.steps.back().orientations, 1000) << "only after a long search";
+}
+
+TEST(Placement, NeitherTheThreadCountNorTheFreeSetMovesAnAtom) {
+  const gemmi::Structure chain = displaced(1);
+  const auto placed = [&](const MergedData& data, int threads) {
+    std::string text;
+    with_threads(threads, [&] { text = mmcif_text(place_models(data, {data.group}, {{&chain}}).model); });
+    return text;
+  };
+  MergedData scrambled = protease_data();
+  for (MergedReflection& reflection : scrambled.reflections)
+    if (reflection.is_free()) reflection.amplitude.mean.value = 100;
+  EXPECT_EQ(placed(protease_data(), 1), placed(scrambled, 2));
+}
+
+TEST(ExistingFit, AModelInPlaceIsLeftAsItIs) {
+  const auto fit = find_existing_fit(in_setting(protease_data(), {group("P 6")}), {group("P 6")},
+                                     OwnGroup::Allowed, protease());
+  ASSERT_TRUE(fit);
+  EXPECT_EQ(fit->setting.group, group("P 61"));
+  EXPECT_EQ(fit->setting.reindex, gemmi::Op::identity());
+  EXPECT_EQ(rms_distance(fit->model, protease()), 0);
+}
+
+TEST(ExistingFit, TheOtherIndexingIsUndoneAndASmallShiftRefined) {
+  const MergedData other = in_setting(protease_data(), {group("P 61"), gemmi::parse_triplet("y,x,-z")});
+  const auto fit = find_existing_fit(other, {other.group}, OwnGroup::Allowed,
+                                     moved(protease(), {0, 0, 0.02}, {0.5, -0.4, 0}));
+  ASSERT_TRUE(fit);
+  EXPECT_LT(rms_distance(fit->model, protease()), 0.15);
+  EXPECT_LT(r_factors(fit->model.first_model(), in_setting(other, fit->setting)).free, 0.12);
+}
+
+TEST(ExistingFit, AnotherChoiceOfAxesIsUndone) {
+  const gemmi::Structure crystal = small_crystal();
+  const MergedData other = in_setting(amplitudes_from(crystal, 3.2),
+                                      {crystal.find_spacegroup(), gemmi::parse_triplet("z,y,-x-z")});
+  const auto fit = find_existing_fit(other, {other.group}, OwnGroup::Allowed, crystal);
+  ASSERT_TRUE(fit);
+  EXPECT_NEAR(fit->model.cell.beta, crystal.cell.beta, 1e-6);
+  EXPECT_LT(r_factors(fit->model.first_model(), in_setting(other, fit->setting)).free, 0.08);
+}
+
+TEST(ExistingFit, AModelThatIsDisplacedOrInARefusedGroupDoesNotFit) {
+  const MergedData& data = protease_data();
+  EXPECT_FALSE(find_existing_fit(data, {data.group}, OwnGroup::Allowed, displaced(2)));
+  EXPECT_FALSE(find_existing_fit(data, {data.group}, OwnGroup::Allowed,
+                                 moved(protease(), Vector3::Zero(), {protease().cell.a / 2, 0, 0})))
+      << "although its two-fold screw mate is still right";
+  const auto refused =
+      find_existing_fit(in_setting(data, {group("P 65")}), {group("P 65")}, OwnGroup::Refused, protease());
+  EXPECT_TRUE(!refused || refused->setting.group == group("P 65"));
+}
+
+TEST(SearchModel, OnlyOneConformerOfThePolymersIsKeptAndTheRestIsNamed) {
+  gemmi::Structure model = protease();
+  std::vector<gemmi::Atom>& atoms = model.first_model().chains[0].residues[5].atoms;
+  atoms.back().altloc = 'A';
+  atoms.insert(atoms.end(), 2, gemmi::Atom(atoms.back()));
+  atoms.end()[-2].altloc = 'B';
+  atoms.back().element = gemmi::El::H;
+  const place::SearchModel prepared = place::prepare_for_search(model);
+  EXPECT_EQ(prepared.notes,
+            (std::vector<std::string>{"dropped 1 hydrogens", "dropped 80 waters", "dropped 35 atoms of 478",
+                                      "dropped 1 atoms of alternative conformers"}));
+  EXPECT_EQ(scatterers_of(prepared.structure.first_model()).size(), 1516);
+}
+
+TEST(SearchModel, ConfidenceBecomesBAndUnsureResiduesGo) {
+  gemmi::Structure model = displaced(1);
+  for (const gemmi::CRA site : model.first_model().all()) {
+    const int number = *site.residue->seqid.num;
+    site.atom->b_iso = number <= 8 || number > 92 ? 40 : 95;
+  }
+  const place::SearchModel prepared = place::prepare_for_search(model);
+  const std::vector<gemmi::Residue>& residues = prepared.structure.first_model().chains[0].residues;
+  ASSERT_EQ(residues.size(), 84);
+  EXPECT_NEAR(residues[0].atoms[0].b_iso, 8 * pi * pi / 3 * square(1.5 / std::numbers::e), 1e-3);
+}
+
+TEST(SearchModel, AnEnsembleKeepsOnlyTheMembersThatLieOnTheFirst) {
+  gemmi::Structure model = displaced(1);
+  model.models.push_back(moved(displaced(1), Vector3::Zero(), {0.5, 0, 0}).first_model());
+  model.models.push_back(moved(displaced(1), Vector3::Zero(), {50, 0, 0}).first_model());
+  EXPECT_EQ(place::prepare_for_search(model).structure.models.size(), 2);
+  const Placement placement = place_models(protease_data(), {group("P 61")}, {{&model}});
+  EXPECT_EQ(placement.model.models.size(), 1);
+  EXPECT_LT(r_free_of(placement, protease_data()), 0.35);
+}
+
+TEST(Domains, TwoFoldsInOneChainAreCutApartAndOneFoldIsNot) {
+  std::vector<Vector3> anchors;
+  for (const gemmi::Residue& residue : protease().first_model().chains[0].get_polymer())
+    anchors.push_back(to_eigen(place::anchor_of(residue)));
+  anchors.insert(anchors.end(), 10, anchors[30]);
+  EXPECT_FALSE(place::loosest_stretch(anchors, 9));
+  anchors.resize(99);
+  for (int i = 0; i < 99; ++i) anchors.emplace_back(anchors[i] + Vector3(45, 0, 0));
+  const std::optional<place::Stretch> stretch = place::loosest_stretch(anchors, 9);
+  ASSERT_TRUE(stretch);
+  EXPECT_EQ(stretch->begin, 0);
+  EXPECT_EQ(stretch->end, 99);
+}
+
+}  // namespace
+}  // namespace harker::testing
