@@ -115,6 +115,15 @@ void add_placement_options(CLI::App& command, Options& options) {
       ->type_name("N")
       ->check(between(1, 60))
       ->trigger_on_parse();
+  command.add_option("--fixed", options.fixed, "A part that is already placed, to search beside")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile)
+      ->needs("--model");
+  command
+      .add_option("--sequence", options.sequence, "The crystal's protein sequences, to prune the models by")
+      ->type_name("FASTA")
+      ->check(CLI::ExistingFile)
+      ->needs("--model");
 }
 
 void add_refinement_options(CLI::App& command, Options& options) {

@@ -39,6 +39,8 @@ struct Options {
   std::vector<std::string> columns;
   std::filesystem::path reference;  ///< empty for none
   std::vector<std::filesystem::path> ligands;
+  std::filesystem::path fixed;     ///< a part that is already placed; empty for none
+  std::filesystem::path sequence;  ///< empty for none
   bool waters = true;
 };
 

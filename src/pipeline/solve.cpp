@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "formats/models/model_file.hpp"
+#include "formats/models/sequence_file.hpp"
 #include "pipeline/refinement.hpp"
 #include "pipeline/solve_record.hpp"
 #include "solve/place/chance.hpp"
@@ -14,20 +15,39 @@ struct Placed {
   std::optional<Refinement> refinement;  ///< if one was needed to judge the placement
 };
 
+std::optional<ExistingFit> adopt_if_fits(Run& run, Dataset& data, const gemmi::Structure& model) {
+  const Record::Stage stage(run.record, "place");
+  std::optional<ExistingFit> fit = find_existing_fit(
+      data.merged, data.candidates, run.options.space_group ? OwnGroup::Refused : OwnGroup::Allowed, model);
+  if (fit) adopt_setting(run, data, fit->setting);
+  return fit;
+}
+
 std::optional<gemmi::Structure> already_placed(Run& run, Dataset& data,
                                                const std::vector<gemmi::Structure>& models) {
-  if (models.size() != 1 || run.options.models.front().copies.value_or(1) != 1) return std::nullopt;
-  const Record::Stage stage(run.record, "place");
-  std::optional<ExistingFit> fit =
-      find_existing_fit(data.merged, data.candidates,
-                        run.options.space_group ? OwnGroup::Refused : OwnGroup::Allowed, models.front());
+  const Options& options = run.options;
+  const bool asks_for_search = models.size() != 1 || options.models.front().copies.value_or(1) != 1 ||
+                               !options.fixed.empty() || !options.sequence.empty();
+  std::optional<ExistingFit> fit = asks_for_search ? std::nullopt : adopt_if_fits(run, data, models.front());
   if (!fit) return std::nullopt;
   record_existing_fit(run.record, *fit);
-  adopt_setting(run, data, fit->setting);
   return std::move(fit->model);
 }
 
-Placement search_for(Run& run, const Dataset& data, const std::vector<gemmi::Structure>& models) {
+std::optional<gemmi::Structure> fixed_part(Run& run, Dataset& data) {
+  const std::filesystem::path& path = run.options.fixed;
+  if (path.empty()) return std::nullopt;
+  std::optional<ExistingFit> fit = adopt_if_fits(run, data, read_model(path));
+  if (!fit)
+    throw InputError(path, "it does not fit the data where it stands; give it as a --model to search for it");
+  run.record.say("The fixed part fits in {}: LLG {:.0f}", fit->setting.group->xhm(), fit->llg);
+  return std::move(fit->model);
+}
+
+Placement search_for(Run& run, Dataset& data, const std::vector<gemmi::Structure>& models) {
+  const std::optional<gemmi::Structure> fixed = fixed_part(run, data);
+  PlacementOptions known{fixed ? &*fixed : nullptr};
+  if (!run.options.sequence.empty()) known.sequences = read_sequences(run.options.sequence);
   const Record::Stage stage(run.record, "place");
   std::vector<ModelToPlace> requests;
   for (std::size_t i = 0; i < models.size(); ++i) {
@@ -37,7 +57,7 @@ Placement search_for(Run& run, const Dataset& data, const std::vector<gemmi::Str
                        "it holds no protein or nucleic acid chain to search with; give a model that does");
     requests.push_back({&models[i], option.copies});
   }
-  Placement placement = place_models(data.merged, data.candidates, requests, stage.progress());
+  Placement placement = place_models(data.merged, data.candidates, requests, known, stage.progress());
   record_search(run, placement, data.candidates);
   return placement;
 }
@@ -45,9 +65,9 @@ Placement search_for(Run& run, const Dataset& data, const std::vector<gemmi::Str
 /// Refines an uncertain placement, which is solved if its R-free is then beyond chance.
 Refinement judge_by_refinement(Run& run, const MergedData& data, Placement& placement) {
   Refinement refinement = refine_placed(run, data, placement.model);
-  const double limit = convincing_r_free(data);
+  const double limit = convincing_r_free(data, placement.z);
   record_trial(run.record, placement, refinement.r.free, limit);
-  if (refinement.r.free < limit && !placement.has_rival_group) placement.verdict = Verdict::Solved;
+  if (refinement.r.free < limit) placement.verdict = Verdict::Solved;
   return refinement;
 }
 
@@ -57,7 +77,7 @@ Placed place_by_search(Run& run, Dataset& data, const std::vector<gemmi::Structu
   if (placement.verdict != Verdict::Failed) {
     const MergedData in_group = in_setting(data.merged, {placement.group});
     set_crystal(placement.model, in_group.cell, *placement.group);
-    if (placement.verdict == Verdict::Uncertain)
+    if (placement.verdict == Verdict::Uncertain && placement.r_free_can_judge)
       placed.refinement = judge_by_refinement(run, in_group, placement);
   }
   record_verdict(run, placement);

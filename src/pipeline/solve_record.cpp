@@ -96,9 +96,9 @@ void record_verdict(Run& run, const Placement& placement) {
   Json& keys = record["placement"];
   keys["verdict"] = name_of(placement.verdict);
   if (placement.pieces.empty()) return;
-  const double z = std::ranges::max(placement.pieces, {}, &PlacedPiece::z).z;
+
   keys["llg"] = rounded(placement.llg);
-  keys["tfz"] = rounded(z);
+  keys["tfz"] = rounded(placement.z);
   keys["copies"] = placement.copies;
   keys["d_min"] = rounded(placement.d_min, 100);
   keys["solvent_fraction"] = rounded(placement.solvent_fraction, 100);
@@ -107,7 +107,7 @@ void record_verdict(Run& run, const Placement& placement) {
     record.detail("  Left out {} residues that lie inside a neighbour", placement.trimmed);
   record.say("Placement {}: {} {} in {}, LLG {:.0f}, TF Z {:.1f}, {:.0f}% solvent",
              name_of(placement.verdict), placement.copies, placement.copies == 1 ? "copy" : "copies",
-             placement.group->xhm(), placement.llg, z, 100 * placement.solvent_fraction);
+             placement.group->xhm(), placement.llg, placement.z, 100 * placement.solvent_fraction);
   if (placement.verdict != Verdict::Solved) return;
   for (const std::size_t model : placement.absent_models)
     record.add(

@@ -27,11 +27,14 @@ gemmi::Transform motion_to(const Body& body, const Pose& pose) {
   return {to_gemmi_matrix(rotation), to_gemmi_vector(pose.centre - rotation * body.centre)};
 }
 
-Assembled assemble(const Problem& problem, const std::vector<SearchModel>& models, const Solution& solution) {
-  Assembled result;
+Assembled assemble(const Problem& problem, const std::vector<SearchModel>& models, const Solution& solution,
+                   gemmi::Structure fixed) {
+  Assembled result{std::move(fixed), std::vector<std::string>(solution.copies.size())};
+  result.structure.models.resize(1, gemmi::Model(1));
+  gemmi::Model& model = result.structure.first_model();
   std::vector<Strand> strands;
-  gemmi::ChainNameGenerator names(gemmi::HowToNameCopiedChain::Short);
-  for (std::size_t i = 0; i < solution.copies.size(); ++i) {
+  gemmi::ChainNameGenerator names(model, gemmi::HowToNameCopiedChain::Short);
+  for (std::size_t i = first_of_find(solution, 0); i < solution.copies.size(); ++i) {
     const Copy& copy = solution.copies[i];
     const Body& body = problem.bodies[copy.body];
     const std::vector<gemmi::Chain>& source = models[body.model].structure.first_model().chains;
@@ -47,7 +50,7 @@ Assembled assemble(const Problem& problem, const std::vector<SearchModel>& model
       residue.entity_id.clear();
       residue.label_seq = {};
     }
-    std::string& chains = result.chains.emplace_back();
+    std::string& chains = result.chains[i];
     for (auto& [chain, residues] : pieces) {
       auto home = std::ranges::find_if(
           strands, [&](const Strand& strand) { return strand.find == copy.find && strand.chain == chain; });
@@ -60,7 +63,7 @@ Assembled assemble(const Problem& problem, const std::vector<SearchModel>& model
       chains += (chains.empty() ? "" : "+") + home->name;
     }
   }
-  gemmi::Model& model = result.structure.models.emplace_back(1);
+
   for (Strand& strand : strands) {
     gemmi::Chain& chain = model.chains.emplace_back(strand.name);
     for (auto& [index, residue] : strand.residues) chain.residues.push_back(std::move(residue));

@@ -6,12 +6,13 @@
 
 namespace harker {
 
-double convincing_r_free(const MergedData& data) {
+double convincing_r_free(const MergedData& data, double z) {
   // Refined wrong placements end near 0.55, on data whose normalised amplitudes deviate from their mean by
   // 42%, as acentric ones do under Wilson's distribution.
-  constexpr double limit = 0.48;
+  constexpr double rare_z = 7.5;
+  const double limit = z < rare_z ? 0.48 : 0.52;
   constexpr double wilson_deviation = 0.42;
-  constexpr double error_of_one = 0.5;  // of R, which falls as the root of the count
+  constexpr double error_of_one = 0.4;  // of R, which falls as the root of the count
   std::vector<double> normalised;
   double sum = 0;
   int free = 0;

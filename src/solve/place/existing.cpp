@@ -137,7 +137,6 @@ std::optional<ExistingFit> find_existing_fit(const MergedData& data,
   const SearchModel prepared = prepare_for_search(model);
   if (prepared.structure.first_model().chains.empty()) return std::nullopt;
 
-  constexpr Likeness close_model{0.8, 0.7};
   constexpr double d_min = 2.5;
   constexpr std::size_t most_reflections = 6000;
   std::vector<Symmetry> symmetries;

@@ -116,8 +116,9 @@ void gather(const Problem& problem, Solution& solution) {
     Approach best;
     auto next = waiting.begin();
     if (gathered.points.empty()) {
-      best.image.shift =
-          -symmetry.orthogonalise * (symmetry.fractionalise * next->second.centre()).array().floor().matrix();
+      if (next->first != fixed_find)
+        best.image.shift = -symmetry.orthogonalise *
+                           (symmetry.fractionalise * next->second.centre()).array().floor().matrix();
     } else {
       for (auto find = waiting.begin(); find != waiting.end(); ++find)
         if (const Approach approach = closest_approach(symmetry, gathered, find->second);

@@ -8,7 +8,9 @@
 #include "solve/place/bodies.hpp"
 #include "solve/place/likelihood.hpp"
 #include "solve/place/packing.hpp"
+#include "solve/place/rigid_body.hpp"
 #include "solve/place/search.hpp"
+#include "solve/place/sequence.hpp"
 #include "solve/place/verify.hpp"
 
 namespace harker {
@@ -52,6 +54,20 @@ Reflections useful_reflections(const MergedData& data, const std::vector<Symmetr
   return reflections;
 }
 
+/// The last body, where its file has it.
+Solution fixed_part(const Problem& problem) {
+  const Body& body = problem.bodies.back();
+  Solution solution{0,
+                    {{.body = problem.bodies.size() - 1,
+                      .pose = {body.axes, body.centre},
+                      .quality = prior_quality(body, problem.groups.front(), close_model),
+                      .find = fixed_find}}};
+  refine_solution(problem, solution, 0, problem.reflections.all());
+  solution.copies.front().pose = {body.axes, body.centre};  // only its quality was in question
+  refine_solution(problem, solution, 1, problem.reflections.all());
+  return solution;
+}
+
 PlacedPiece piece_of(const Problem& problem, const Copy& copy) {
   const Body& body = problem.bodies[copy.body];
   return {body.model,
@@ -79,13 +95,14 @@ SearchStep step_of(const Problem& problem, const Step& step) {
 /// Sets the verdict, and returns the solution that it is about.
 Solution judge(const Problem& problem, const std::vector<Component>& components, const SearchResult& found,
                Placement& placement) {
-  if (found.sure.copies.empty()) {
+  if (first_of_find(found.sure, 0) == found.sure.copies.size()) {
+    placement.r_free_can_judge = found.sure.copies.empty();
     if (!found.guess) {
       placement.doubt = "no placement packs in the cell";
       return {};
     }
     Solution guess = *found.guess;
-    weigh_copies(problem, guess);
+    weigh_copies(problem, guess, guess.copies.size() - 1);
     constexpr double hopeless_z = 5;
     const Evidence& evidence = guess.copies.back().evidence;
     placement.verdict = evidence.z < hopeless_z ? Verdict::Failed : Verdict::Uncertain;
@@ -95,7 +112,7 @@ Solution judge(const Problem& problem, const std::vector<Component>& components,
   }
   placement.verdict = Verdict::Uncertain;
   if (found.rival) {
-    placement.has_rival_group = true;
+    placement.r_free_can_judge = false;
     placement.doubt =
         fmt::format("space group {} is about as likely", problem.groups[found.rival->group].group->xhm());
   } else if (std::ranges::any_of(components,
@@ -118,15 +135,19 @@ bool can_be_placed(const gemmi::Structure& model) {
 }
 
 Placement place_models(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
-                       const std::vector<ModelToPlace>& models, const Progress& progress) {
+                       const std::vector<ModelToPlace>& models, const PlacementOptions& options,
+                       const Progress& progress) {
   using namespace place;
   Placement placement;
   std::vector<SearchModel> prepared;
   std::vector<Body> bodies;
   for (std::size_t i = 0; i < models.size(); ++i) {
-    add_bodies(prepared.emplace_back(prepare_for_search(*models[i].structure)), i, bodies);
+    prune_to_sequences(prepared.emplace_back(prepare_for_search(*models[i].structure)), options.sequences);
+    add_bodies(prepared.back(), i, bodies);
     placement.notes.push_back(prepared.back().notes);
   }
+  if (options.fixed)
+    bodies.emplace_back(whole_body(prepare_for_search(*options.fixed))).model = models.size();
   std::vector<Symmetry> groups;
   groups.reserve(candidates.size());
   for (const gemmi::SpaceGroup* group : candidates) groups.push_back(symmetry_of(data.cell, *group));
@@ -137,7 +158,8 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
   }
   const Problem problem(std::move(reflections), std::move(groups), std::move(bodies));
   const std::vector<Component> components = components_of(models, prepared);
-  const SearchResult found = search(problem, components, progress);
+  const SearchResult found =
+      search(problem, components, options.fixed ? fixed_part(problem) : Solution{}, progress);
   placement.d_min = problem.reflections.d_min(problem.reflections.all());
   placement.group_llg = found.group_llg;
   for (const Step& step : found.steps) placement.steps.push_back(step_of(problem, step));
@@ -145,14 +167,18 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
   Solution solution = judge(problem, components, found, placement);
   if (solution.copies.empty()) return placement;
   gather(problem, solution);
-  Assembled assembled = assemble(problem, prepared, solution);
+  Assembled assembled =
+      assemble(problem, prepared, solution, options.fixed ? *options.fixed : gemmi::Structure{});
   placement.model = std::move(assembled.structure);
   placement.group = problem.groups[solution.group].group;
   placement.llg = solution.llg;
+  placement.z = std::ranges::max(std::span(solution.copies).subspan(first_of_find(solution, 0)), {},
+                                 [](const Copy& copy) { return copy.evidence.z; })
+                    .evidence.z;
   placement.trimmed = assembled.trimmed;
   placement.solvent_fraction = 1 - occupancy_of(problem, solution);
   placement.copies = molecule_count(problem, solution);
-  for (std::size_t i = 0; i < solution.copies.size(); ++i)
+  for (std::size_t i = first_of_find(solution, 0); i < solution.copies.size(); ++i)
     placement.pieces.emplace_back(piece_of(problem, solution.copies[i])).chains = assembled.chains[i];
   for (const Component& component : components)
     if (amount_of(problem, solution, component) == 0)

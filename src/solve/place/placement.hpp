@@ -10,6 +10,13 @@
 
 namespace harker {
 
+/// What else is known about the crystal.
+struct PlacementOptions {
+  const gemmi::Structure* fixed =
+      nullptr;                         ///< a part in place, in the only candidate group; it is kept whole
+  std::vector<std::string> sequences;  ///< of the crystal's proteins, in one-letter code
+};
+
 struct ModelToPlace {
   const gemmi::Structure* structure = nullptr;
   std::optional<int> copies;
@@ -44,12 +51,13 @@ enum class Verdict { Solved, Uncertain, Failed };
 struct Placement {
   Verdict verdict = Verdict::Failed;
   std::string doubt;             ///< why it is not solved
-  bool has_rival_group = false;  ///< a doubt that a good R-free does not lift
+  bool r_free_can_judge = true;  ///< not so between space groups, or where a fixed part alone would pass
   bool lacks_copies = false;     ///< what was placed is sure, but more should be there
   gemmi::Structure model;        ///< without a cell; empty if nothing packed
   const gemmi::SpaceGroup* group = nullptr;
   double d_min = 0;
   double llg = 0;
+  double z = 0;  ///< the highest of the pieces
   double solvent_fraction = 0;
   int copies = 0;           ///< molecules
   std::size_t trimmed = 0;  ///< residues left out because they clash
@@ -65,7 +73,8 @@ struct Placement {
 /// component of the crystal, except that models of matching sequence are alternatives. Every model must pass
 /// can_be_placed. Free reflections are not used.
 Placement place_models(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
-                       const std::vector<ModelToPlace>& models, const Progress& progress = ignore_progress);
+                       const std::vector<ModelToPlace>& models, const PlacementOptions& options = {},
+                       const Progress& progress = ignore_progress);
 
 /// Whether a model holds a polymer to search with.
 bool can_be_placed(const gemmi::Structure& model);

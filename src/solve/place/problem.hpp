@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -60,12 +61,17 @@ struct Likeness {
   double rmsd;   ///< of that share, A
 };
 
+inline constexpr Likeness close_model{0.8, 0.7};
+
 /// What speaks for one copy, with all others in place.
 struct Evidence {
   double rotation_z = NAN;  ///< of its orientation in the rotation function
   double z = 0;  ///< standard deviations above random positions, or orientations if all positions are alike
   double gain = 0;  ///< of log-likelihood
 };
+
+/// The find of a part that was given in place. It comes first, and never moves.
+inline constexpr int fixed_find = -1;
 
 struct Copy {
   std::size_t body = 0;
@@ -81,5 +87,10 @@ struct Solution {
   std::vector<Copy> copies;
   double llg = 0;
 };
+
+/// The index at which a find starts, or would. Copies are in the order of their finds.
+inline std::size_t first_of_find(const Solution& solution, int find) {
+  return std::ranges::count_if(solution.copies, [&](const Copy& copy) { return copy.find < find; });
+}
 
 }  // namespace harker::place

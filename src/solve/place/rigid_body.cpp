@@ -148,24 +148,32 @@ class Target {
   std::vector<Copy> start_;
 };
 
-}  // namespace
+struct Climb {
+  double llg = 0;
+  double rise = 0;
+};
 
-double refine_copies(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
-                     std::span<Copy> copies) {
-  constexpr int max_evaluations = 40;
+/// BFGS, starting from the Fisher information.
+Climb climb(const Target& target, std::span<Copy> copies) {
+  constexpr int max_evaluations = 16;
   constexpr double negligible_gain = 0.05;
   constexpr double negligible_share = 2e-4;
-  const Target target(problem, symmetry, known, copies);
-  Eigen::MatrixXd inverse = target.curvatures().cwiseInverse().asDiagonal();  // updated by BFGS
+  constexpr double longest_log_step = 0.25;  // the gain falls off a cliff as sigma-A nears 1
+  Eigen::MatrixXd inverse = target.curvatures().cwiseInverse().asDiagonal();
   Parameters x = Parameters::Zero(inverse.rows());
   Score score = target(x);
+  const double start = score.value;
   double length = 1;
   for (int evaluation = 1; evaluation < max_evaluations; ++evaluation) {
-    const Parameters step = length * inverse.lazyProduct(score.gradient);
+    Parameters step = length * inverse.lazyProduct(score.gradient);
     if (step.dot(score.gradient) < negligible_gain + negligible_share * std::abs(score.llg)) break;
+    double log_step = longest_log_step;
+    for (int i = 0; i < step.size(); ++i)
+      if (i % per_copy >= log_fraction) log_step = std::max(log_step, std::abs(step[i]));
+    step *= longest_log_step / log_step;
     Score trial = target(x + step);
     if (!(trial.value > score.value)) {
-      length /= 3;
+      length *= longest_log_step / log_step / 3;
       continue;
     }
     const Parameters change = score.gradient - trial.gradient;
@@ -176,10 +184,23 @@ double refine_copies(const Problem& problem, const Symmetry& symmetry, const Pre
     }
     x += step;
     score = std::move(trial);
-    length = 1;
+    length = std::min(1.0, 2 * length);
   }
   std::ranges::copy(target.copies_at(x), copies.begin());
-  return score.llg;
+  return {score.llg, score.value - start};
+}
+
+}  // namespace
+
+double refine_copies(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+                     std::span<Copy> copies) {
+  // After a large rise the curvatures are no longer those that were learnt on the way.
+  constexpr int max_climbs = 4;
+  constexpr double small_rise = 15;
+  Climb last{0, INFINITY};
+  for (int i = 0; i < max_climbs && last.rise > small_rise; ++i)
+    last = climb(Target(problem, symmetry, known, copies), copies);
+  return last.llg;
 }
 
 void refine_solution(const Problem& problem, Solution& solution, std::size_t first, Range range) {

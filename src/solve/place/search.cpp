@@ -92,9 +92,9 @@ class Search {
   }
 
   /// Returns the best sure solution among `groups`, and its rivals in others of them.
-  std::vector<Solution> run(std::vector<std::size_t> groups, bool exhaust) {
+  std::vector<Solution> run(const Solution& start, std::vector<std::size_t> groups, bool exhaust) {
     groups_ = std::move(groups);
-    sure_ = {Solution{}};
+    sure_ = {start};
     first_new_find_ = 0;
     guess_.reset();
     while (find_more(quick) || (lacks_something() ? find_more(wide) || (exhaust && find_more(exhaustive))
@@ -243,8 +243,8 @@ class Search {
   std::vector<const Component*> order_;  ///< largest first
   std::vector<std::size_t> groups_;
   std::optional<Solution> guess_;
-  std::vector<Solution> sure_{Solution{}};  ///< the best, and its rivals in other space groups
-  std::vector<Solution> confirmed_;         ///< what will follow `sure_`
+  std::vector<Solution> sure_;       ///< the best, and its rivals in other space groups
+  std::vector<Solution> confirmed_;  ///< what will follow `sure_`
   std::vector<Solution> beam_;
   int first_new_find_ = 0;
   double spent_ = 0;
@@ -290,20 +290,20 @@ bool packs_badly(const Problem& problem, const Solution& solution) {
   return clashing > most_mean_clash * placed_volume(problem, solution);
 }
 
-SearchResult search(const Problem& problem, const std::vector<Component>& components,
+SearchResult search(const Problem& problem, const std::vector<Component>& components, const Solution& start,
                     const Progress& progress) {
   SearchResult result{.group_llg = std::vector<double>(problem.groups.size(), NAN)};
   Search search(problem, components, progress, result);
   std::vector<std::size_t> groups(problem.groups.size());
   std::iota(groups.begin(), groups.end(), 0);
-  std::vector<Solution> sure = search.run(groups, true);
+  std::vector<Solution> sure = search.run(start, groups, true);
   result.guess = search.guess();
   // Under a pseudo-translation a wrong group can lead for the first copies, so the others get their own turn.
   for (Solution last = sure.front(); !last.copies.empty() && (problem.reflections.pseudo_translation ||
                                                               packs_badly(problem, sure.front()));) {
     std::erase(groups, last.group);
     if (groups.empty()) break;
-    last = search.run(groups, false).front();
+    last = search.run(start, groups, false).front();
     std::erase_if(
         sure, [&](const Solution& solution) { return !last.copies.empty() && solution.group == last.group; });
     sure.push_back(last);

@@ -36,9 +36,9 @@ struct SearchResult {
   std::vector<Step> steps;
 };
 
-/// Adds copy after copy, looking harder and at smaller pieces only where an easy search finds nothing, until
-/// the cell is full, nothing more is found, or the allowance of work is spent.
-SearchResult search(const Problem& problem, const std::vector<Component>& components,
+/// Adds copy after copy to `start`, looking harder and at smaller pieces only where an easy search finds
+/// nothing, until the cell is full, nothing more is found, or the allowance of work is spent.
+SearchResult search(const Problem& problem, const std::vector<Component>& components, const Solution& start,
                     const Progress& progress);
 
 /// The share of the crystal's volume that the copies fill.

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <gemmi/modify.hpp>
 #include <gemmi/polyheur.hpp>
-#include <gemmi/resinfo.hpp>
-#include <gemmi/seqalign.hpp>
 #include <gemmi/stats.hpp>
 #include <optional>
 #include <set>
@@ -145,13 +143,6 @@ void keep_superposed_models(SearchModel& model) {
         fmt::format("searching with the mean of {} models and placing the first", members.size()));
 }
 
-std::vector<std::string> longest_sequence(const SearchModel& model) {
-  const auto& chains = model.structure.first_model().chains;
-  return std::ranges::max_element(chains, {}, [](const gemmi::Chain& chain) { return chain.residues.size(); })
-      ->whole()
-      .extract_sequence();
-}
-
 }  // namespace
 
 const gemmi::Position& anchor_of(const gemmi::Residue& residue) {
@@ -191,17 +182,6 @@ SearchModel prepare_for_search(const gemmi::Structure& model) {
     convert_confidence(prepared, *full);
   keep_superposed_models(prepared);
   return prepared;
-}
-
-bool sequences_match(const SearchModel& a, const SearchModel& b) {
-  const std::vector<std::string> first = longest_sequence(a);
-  const std::vector<std::string> second = longest_sequence(b);
-  const bool is_protein = gemmi::find_tabulated_residue(first[first.size() / 2]).is_amino_acid();
-  // Unrelated proteins of one length reach about 20% when aligned, and unrelated nucleic acids 50%.
-  const double least_identity = is_protein ? 0.24 : 0.7;
-  const gemmi::AlignmentResult alignment = gemmi::align_string_sequences(
-      first, second, {}, is_protein ? gemmi::AlignmentScoring::blosum62() : nullptr);
-  return alignment.match_count >= least_identity * static_cast<double>(std::max(first.size(), second.size()));
 }
 
 }  // namespace harker::place

@@ -20,9 +20,6 @@ SearchModel prepare_for_search(const gemmi::Structure& model);
 /// The C-alpha or C4' atom, or else the first.
 const gemmi::Position& anchor_of(const gemmi::Residue& residue);
 
-/// Whether the longest chains of the two could stand for the same molecule.
-bool sequences_match(const SearchModel& a, const SearchModel& b);
-
 /// For each atom in order, the share of its surroundings that the residues fill: 1 in the core of a protein,
 /// under 1/2 at its surface.
 std::vector<double> burials(const std::vector<const gemmi::Residue*>& residues);

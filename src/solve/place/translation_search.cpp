@@ -9,8 +9,10 @@
 namespace harker::place {
 namespace {
 
-/// Grid points for each d_min. The few waves that this cannot hold, up to twice the resolution, are left out.
-constexpr double sampling = 3.4;
+// Grid points for each d_min. Waves reach twice the resolution; beside a known part the shortest matter
+// little, and are left out for a smaller grid.
+constexpr double first_sampling = 4.05;
+constexpr double later_sampling = 3.4;
 
 /// The number of times that the function of a first copy repeats along each axis; 0 where it is constant.
 Eigen::Array3i repeats_in_cell(const Symmetry& symmetry) {
@@ -83,6 +85,7 @@ TranslationFunction::TranslationFunction(const Question& question, const Symmetr
   const Range range = question.known.range;
   const bool has_known_part = question.known.explained.any();
   const Eigen::Array3i repeats = has_known_part ? Eigen::Array3i::Ones() : repeats_in_cell(symmetry);
+  const double sampling = has_known_part ? later_sampling : first_sampling;
   const Eigen::Array3d periods = repeats.max(1).cast<double>();
   for (int axis = 0; axis < 3; ++axis) {
     const double length = symmetry.orthogonalise.col(axis).norm() / periods[axis];

@@ -75,10 +75,6 @@ double support(const Solution& solution, const Copy& copy) {
   return copy.clash > most_clash ? -1 : std::min(by_z, copy.evidence.gain / supported_gain) - 1;
 }
 
-std::size_t first_of_find(const Solution& solution, int find) {
-  return std::ranges::count_if(solution.copies, [&](const Copy& copy) { return copy.find < find; });
-}
-
 /// Refines and weighs the copies from `first` on, and drops the weakest until all of them are supported.
 void settle(const Problem& problem, Solution& solution, std::size_t first) {
   for (;;) {
@@ -126,9 +122,9 @@ std::optional<Solution> verified(const Problem& problem, Solution& solution, int
   if (solution.copies[newest].evidence.z < promising_z) return std::nullopt;
 
   Solution result = solution;
-  for (std::size_t i = newest + 1; i-- > 0;)
-    if (problem.bodies[result.copies[i].body].level == Body::Level::Assembly) divide(problem, result, i);
   const std::size_t first = first_of_find(solution, first_new_find);
+  for (std::size_t i = newest + 1; i-- > first;)
+    if (problem.bodies[result.copies[i].body].level == Body::Level::Assembly) divide(problem, result, i);
   if (first < newest || problem.bodies[solution.copies[newest].body].level == Body::Level::Assembly)
     settle(problem, result, first);
   const auto is_new_and_sure = [&](const Copy& copy) {
@@ -167,7 +163,7 @@ void free_domains(const Problem& problem, Solution& solution, int first_new_find
 void finish(const Problem& problem, Solution& solution) {
   if (solution.copies.size() < 2) return;
   Solution settled = solution;
-  settle(problem, settled, 0);
+  settle(problem, settled, first_of_find(settled, 0));
   if (!settled.copies.empty()) solution = std::move(settled);
 }
 

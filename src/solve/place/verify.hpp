@@ -15,10 +15,10 @@ std::optional<Solution> verified(const Problem& problem, Solution& solution, int
 /// Lets domains move by themselves wherever that gains clearly, and drops those that are out of place.
 void free_domains(const Problem& problem, Solution& solution, int first_new_find);
 
-/// Refines all copies together, weighs them, and drops those that the data no longer support.
+/// Refines all copies but a fixed one together, weighs them, and drops those that the data no longer support.
 void finish(const Problem& problem, Solution& solution);
 
 /// Measures the evidence and the clash of every copy from `first` on.
-void weigh_copies(const Problem& problem, Solution& solution, std::size_t first = 0);
+void weigh_copies(const Problem& problem, Solution& solution, std::size_t first);
 
 }  // namespace harker::place

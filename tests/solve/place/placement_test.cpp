@@ -8,6 +8,7 @@
 #include "solve/place/domains.hpp"
 #include "solve/place/existing.hpp"
 #include "solve/place/search_model.hpp"
+#include "solve/place/sequence.hpp"
 #include "solve/scattering/model_fit.hpp"
 #include "support/files.hpp"
 #include "support/planted_crystal.hpp"
@@ -76,6 +77,21 @@ TEST(Placement, TheBetterOfTwoModelsOfOneSequenceWins) {
   ASSERT_EQ(placement.pieces.size(), 2);
   for (const PlacedPiece& piece : placement.pieces) EXPECT_EQ(piece.model, 1);
   EXPECT_TRUE(placement.absent_models.empty());
+}
+
+TEST(Placement, AFixedChainStaysWithItsWatersAndTheOtherJoinsIt) {
+  gemmi::Structure fixed = protease();
+  std::vector<gemmi::Chain>& chains = fixed.first_model().chains;
+  chains.erase(chains.begin() + 1);
+  const gemmi::Structure chain = displaced(1);
+  const Placement placement = place_models(protease_data(), {group("P 61")}, {{&chain}}, {&fixed});
+  ASSERT_EQ(placement.verdict, Verdict::Solved);
+  EXPECT_EQ(placement.copies, 1);
+  ASSERT_EQ(placement.model.first_model().chains.size(), chains.size() + 1);
+  EXPECT_EQ(rms_distance(placement.model, fixed), 0);
+  EXPECT_LT(place::anchor_of(placement.model.first_model().chains.back().residues[24])
+                .dist(place::anchor_of(protease().first_model().chains[1].residues[24])),
+            1.5);
 }
 
 TEST(Placement, ADimerOnATwofoldAxisLeavesOneChain) {
@@ -187,6 +203,21 @@ TEST(SearchModel, ConfidenceBecomesBAndUnsureResiduesGo) {
   const std::vector<gemmi::Residue>& residues = prepared.structure.first_model().chains[0].residues;
   ASSERT_EQ(residues.size(), 84);
   EXPECT_NEAR(residues[0].atoms[0].b_iso, 8 * pi * pi / 3 * square(1.5 / std::numbers::e), 1e-3);
+}
+
+TEST(SearchModel, ASequenceDropsInsertionsAndCutsBackDifferingSideChains) {
+  place::SearchModel model = place::prepare_for_search(displaced(1));
+  // Two residues longer at the start, with W6F and Q7G, and without residues 37 to 40.
+  place::prune_to_sequences(
+      model,
+      {"MKVLAAGIVGLLLSSWHE",
+       "GSPQITLFGRPLVTIKIGGQLKEALLDTGADDTVLEEMRWKPKMIGGIGGFIKVRQYDQILIEICGHKAIGTVLVGPTPVNIIGRNLLTQIGCTLNF"});
+  const std::vector<gemmi::Residue>& residues = model.structure.first_model().chains[0].residues;
+  ASSERT_EQ(residues.size(), 95);
+  EXPECT_EQ(residues[5].name + residues[5].seqid.str(), "PHE8");
+  EXPECT_EQ(residues[5].atoms.back().name, "CG");
+  EXPECT_EQ(residues[6].atoms.size(), 4);
+  EXPECT_EQ(residues[7].atoms.size(), 11);
 }
 
 TEST(SearchModel, AnEnsembleKeepsOnlyTheMembersThatLieOnTheFirst) {

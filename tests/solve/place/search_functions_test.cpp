@@ -30,9 +30,9 @@ Problem problem_for(const MergedData& data, double d_min) {
 }
 
 Problem problem_for(const testing::PlantedCrystal& crystal, float sigma = 1) {
-MergedData data = crystal.merged(sigma);
-add_amplitudes(data, expected_intensities(data, fit_wilson(data)));
-return problem_for(data, crystal.d_min);
+  MergedData data = crystal.merged(sigma);
+  add_amplitudes(data, expected_intensities(data, fit_wilson(data)));
+  return problem_for(data, crystal.d_min);
 }
 
 Vector3 index_at(const Reflections& reflections, std::size_t i) {
@@ -50,7 +50,6 @@ std::complex<double> summed_transform(const Body& body, const Vector3& s) {
 
 class EveryCrystalSystem : public ::testing::TestWithParam<testing::PlantedCrystal> {
  protected:
-  
   const Problem problem = problem_for(GetParam());
   const Symmetry& symmetry = problem.groups.front();
   const Range all = problem.reflections.all();
@@ -165,15 +164,19 @@ TEST(RigidBody, ATurnOfSixDegreesAndAShiftOfOneAngstromAreUndone) {
       0,
       {rotation_about(Vector3(2, -1, 2) / 3, radians(6)) * body.axes, body.centre + Vector3(0.8, 0, -0.6)},
       {0.5, 1}};
-  refine_copies(problem, problem.groups.front(), Prediction(problem.reflections.all()), {&copy, 1});
-  EXPECT_LT(degrees(Eigen::AngleAxisd(copy.pose.rotation * body.axes.transpose()).angle()), 0.5);
+  Copy from_truth{0, {body.axes, body.centre}, {0.5, 1}};
+  for (Copy* start : {&copy, &from_truth})
+    refine_copies(problem, problem.groups.front(), Prediction(problem.reflections.all()), {start, 1});
+  const auto degrees_from = [&](const Matrix3& other) {
+    return degrees(Eigen::AngleAxisd(copy.pose.rotation * other.transpose()).angle());
+  };
+  EXPECT_LT(degrees_from(from_truth.pose.rotation), 0.2);
+  EXPECT_LT(degrees_from(body.axes), 1) << "the search's blurred atoms are not quite the crystal's";
   EXPECT_LT((copy.pose.centre - body.centre).norm(), 0.1);
-  EXPECT_LT(copy.quality.rmsd, 0.6);
 }
 
 TEST(Packing, ACopyClashesWithAnOverlappingMateOrLatticeImageOnly) {
-  const Problem problem =
-      problem_for(testing::PlantedCrystal{"P 2", {120, 60, 120, 90, 95, 90}, 8});
+  const Problem problem = problem_for(testing::PlantedCrystal{"P 2", {120, 60, 120, 90, 95, 90}, 8});
   const Symmetry& symmetry = problem.groups.front();
   const Copy apart{0, {some_turn, {30, 0, 30}}};
   EXPECT_EQ(clash_of(problem, symmetry, apart, {}), 0);

@@ -1,0 +1,115 @@
+#include "solve/place/sequence.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <gemmi/resinfo.hpp>
+#include <gemmi/seqalign.hpp>
+
+namespace harker::place {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool is_protein(const gemmi::Chain& chain) {
+  return gemmi::find_tabulated_residue(chain.residues[chain.residues.size() / 2].name).is_amino_acid();
+}
+
+Names amino_acids(const std::string& letters) {
+  Names names;
+  for (const char letter : letters) {
+    const char* name = std::isalpha(static_cast<unsigned char>(letter))
+                           ? gemmi::expand_one_letter(letter, gemmi::ResidueKind::AA)
+                           : nullptr;
+    names.emplace_back(name != nullptr ? name : "UNK");
+  }
+  return names;
+}
+
+/// Modified amino acids count as their parents.
+Names sequence_of(const gemmi::Chain& chain) {
+  if (!is_protein(chain)) return chain.whole().extract_sequence();
+  std::string letters;
+  for (const gemmi::Residue& residue : chain.residues)
+    letters += gemmi::find_tabulated_residue(residue.name).one_letter_code;
+  return amino_acids(letters);
+}
+
+gemmi::AlignmentResult align(const Names& target, const gemmi::Chain& chain) {
+  return gemmi::align_string_sequences(target, sequence_of(chain), {},
+                                       is_protein(chain) ? gemmi::AlignmentScoring::blosum62() : nullptr);
+}
+
+// Unrelated proteins of one length reach about 20% when aligned, and unrelated nucleic acids 50%.
+constexpr double related_proteins = 0.24;
+constexpr double related_nucleic_acids = 0.7;
+
+void mutate(gemmi::Residue& residue, const std::string& name) {
+  const bool shares_gamma =
+      residue.name != "PRO" &&
+      std::string_view("GLY ALA SER CYS THR VAL ILE PRO UNK").find(name) == std::string_view::npos;
+  std::erase_if(residue.atoms, [&](const gemmi::Atom& atom) {
+    if (atom.name == "CB") return name == "GLY";
+    if (atom.name == "CG") return !shares_gamma;
+    return atom.name != "N" && atom.name != "CA" && atom.name != "C" && atom.name != "O";
+  });
+  residue.name = name;
+  residue.het_flag = 'A';
+}
+
+/// Returns what was done.
+std::string prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
+  const Names& target =
+      *std::ranges::max_element(targets, {}, [&](const Names& names) { return align(names, chain).score; });
+  const gemmi::AlignmentResult alignment = align(target, chain);
+  const double identity = 1.0 * alignment.match_count / std::min(target.size(), chain.residues.size());
+  if (identity < related_proteins)
+    return fmt::format("chain {} matches no sequence and is kept as it is", chain.name);
+  const Names own = sequence_of(chain);
+  std::vector<gemmi::Residue> kept;
+  std::size_t in_target = 0;
+  std::size_t in_chain = 0;
+  for (const gemmi::AlignmentResult::Item item : alignment.cigar) {
+    for (std::size_t i = 0; i < item.len() && item.op() == 'M'; ++i) {
+      gemmi::Residue residue = chain.residues[in_chain + i];
+      if (own[in_chain + i] != target[in_target + i]) mutate(residue, target[in_target + i]);
+      residue.seqid = {static_cast<int>(in_target + i + 1), ' '};
+      if (!residue.atoms.empty()) kept.push_back(std::move(residue));
+    }
+    if (item.op() != 'D') in_target += item.len();
+    if (item.op() != 'I') in_chain += item.len();
+  }
+  const std::size_t dropped = chain.residues.size() - kept.size();
+  chain.residues = std::move(kept);
+  return fmt::format("pruned chain {} to a sequence of {:.0f}% identity, dropping {} residues", chain.name,
+                     100 * identity, dropped);
+}
+
+const gemmi::Chain& longest_chain(const SearchModel& model) {
+  return *std::ranges::max_element(model.structure.first_model().chains, {},
+                                   [](const gemmi::Chain& chain) { return chain.residues.size(); });
+}
+
+}  // namespace
+
+bool sequences_match(const SearchModel& a, const SearchModel& b) {
+  const Names first = sequence_of(longest_chain(a));
+  const gemmi::Chain& second = longest_chain(b);
+  return align(first, second).match_count >= (is_protein(second) ? related_proteins : related_nucleic_acids) *
+                                                 std::max(first.size(), second.residues.size());
+}
+
+void prune_to_sequences(SearchModel& model, const std::vector<std::string>& sequences) {
+  if (sequences.empty()) return;
+  std::vector<Names> targets(sequences.size());
+  std::ranges::transform(sequences, targets.begin(), amino_acids);
+  for (gemmi::Model& member : model.structure.models) {
+    for (gemmi::Chain& chain : member.chains) {
+      if (!is_protein(chain)) continue;
+      std::string note = prune(chain, targets);
+      if (&member == &model.structure.first_model()) model.notes.push_back(std::move(note));
+    }
+  }
+}
+
+}  // namespace harker::place

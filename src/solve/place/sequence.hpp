@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "solve/place/search_model.hpp"
+
+namespace harker::place {
+
+/// Whether the longest chains of the two could stand for the same molecule.
+bool sequences_match(const SearchModel& a, const SearchModel& b);
+
+/// Gives each protein chain the names and numbers of the sequence, in one-letter code, that it matches best.
+/// Insertions are dropped and differing side chains cut back to the gamma carbon (Schwarzenbacher et al.
+/// 2004, Acta Cryst. D60, 1229). A chain that matches none stays as it is.
+void prune_to_sequences(SearchModel& model, const std::vector<std::string>& sequences);
+
+}  // namespace harker::place
