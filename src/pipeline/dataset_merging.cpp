@@ -6,6 +6,8 @@
 #include "reduce/merge/merge.hpp"
 #include "reduce/merge/resolution.hpp"
 #include "reduce/scale/frame_checks.hpp"
+#include "statistics/twinning.hpp"
+#include "statistics/wilson.hpp"
 
 namespace harker {
 namespace {
@@ -41,14 +43,28 @@ std::optional<UnmergedData> without_ice(Run& run, const UnmergedData& data, cons
   return clean;
 }
 
+/// A deep twin's law agrees nearly as well as true symmetry. If the merged intensities are those of a twin
+/// and no law is left to explain them, a small shortfall in agreement is enough to give the law away.
+LaueAnalysis allowing_for_twinning(LaueAnalysis analysis, const ScaledData& scaled) {
+  LaueAnalysis as_twin = weighed_as_twin(analysis);
+  if (as_twin.candidates[0].rotations.size() >= analysis.candidates[0].rotations.size()) return analysis;
+  const MergedData merged = merge_equivalents(scaled.grouped, scaled.anomalous_variance, 0);
+  const std::optional<TwinAnalysis> twinning =
+      analyse_twinning(merged, expected_intensities(merged, fit_wilson(merged)));
+  if (twinning && twinning->twinned && !twinning->law) return as_twin;
+  return analysis;
+}
+
 /// Scaling needs a symmetry, and a twin or a pseudo-symmetry shows clearly only in scaled data. So the
 /// symmetry is weighed again with the scales, and if the answer changes the data are scaled again.
 ScaledData scale_in_best_group(Run& run, const Demands& demands, const UnmergedData& observations) {
   const UnmergedData* data = &observations;
   Setting setting;
-  const auto analyse = [&](std::span<const float> scales) {
+  const auto analyse = [&](const ScaledData* scaled) {
     const Record::Stage stage(run.record, "symmetry");
-    LaueAnalysis analysis = analyse_laue_group(*data, scales);
+    LaueAnalysis analysis = scaled == nullptr
+                                ? analyse_laue_group(*data)
+                                : allowing_for_twinning(analyse_laue_group(*data, scaled->scales), *scaled);
     setting = conventional_setting(analysis.lattice, choose_laue_group(run, demands, analysis).rotations);
     return analysis;
   };
@@ -56,14 +72,14 @@ ScaledData scale_in_best_group(Run& run, const Demands& demands, const UnmergedD
     const Record::Stage stage(run.record, "scale");
     return scale_observations(group_equivalents(*data, setting));
   };
-  const LaueAnalysis first = analyse({});
+  const LaueAnalysis first = analyse(nullptr);
   ScaledData scaled = scale();
   const std::optional<UnmergedData> clean = without_ice(run, observations, setting, scaled);
   if (clean) {
     data = &*clean;
     scaled = scale();
   }
-  const LaueAnalysis second = scaled.sigma_factor ? analyse(scaled.scales) : first;
+  const LaueAnalysis second = scaled.sigma_factor ? analyse(&scaled) : first;
   const LaueCandidate& chosen = choose_laue_group(run, demands, second);
   if (chosen.rotations != choose_laue_group(run, demands, first).rotations) scaled = scale();
   record_laue_group(run.record, second, chosen, demands.option);

@@ -175,6 +175,19 @@ TEST_F(Datasets, EachPlantedFaultGivesItsFindingAndNoOther) {
   EXPECT_EQ(Merging(given(anisotropic)).findings(), Codes{"anisotropy"});
 }
 
+TEST_F(Datasets, ADeepTwinKeepsItsGroupAndAPerfectOneIsReportedAsOvermerged) {
+  PlantedSweep twin{{"P 41", {54, 54, 61, 90, 90, 90}}};
+  twin.crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  twin.crystal.twin_fraction = 0.44;
+  const Merging deep(given(twin));
+  EXPECT_EQ(deep.data.merged.group->xhm(), "P 41");
+  EXPECT_NEAR(deep.record.json()["intensities"].value("twin_fraction", 0.0), 0.44, 0.04);
+  twin.crystal.twin_fraction = 0.5;
+  const Merging perfect(given(twin));
+  EXPECT_EQ(perfect.findings(), Codes{"twinning"});
+  EXPECT_NE(perfect.record.json()["findings"].dump().find("too high a symmetry"), std::string::npos);
+}
+
 TEST_F(Datasets, OnlyWhatIceHasBiasedIsLeftOut) {
   const PlantedSweep sweep{{"P 21 21 21", {48, 57, 69, 90, 90, 90}, 2.1, 1000}};
   UnmergedData data = sweep.observe();

@@ -13,6 +13,7 @@ constexpr double max_obliquity_deg = 2.5;
 // The usual disagreement that systematic errors leave under true symmetry.
 constexpr double unscaled_floor = 0.06;
 constexpr double scaled_floor = 0.015;
+constexpr double twinned_floor = 0.001;  // in a known twin, the least excess is likelier the twin law
 // Of crystals whose lattice has false rotations, those in which twinning or near-symmetry may make some
 // agree.
 constexpr double pseudo_share = 0.5;
@@ -126,6 +127,22 @@ double prior(const gemmi::UnitCell& cell, const Rotations& rotations) {
   return std::pow(rotations.size(), 1.5) / square(1 + square(misfit / cell_accuracy));
 }
 
+void weigh_subgroups(LaueAnalysis& analysis, double floor) {
+  analysis.candidates.clear();
+  const double usual_level = floor + std::max(analysis.scores[0].disagreement, 0.0);
+  double total = 0;
+  const Products products(analysis.rotations);
+  for (const Members& members : products.subgroups()) {
+    LaueCandidate& candidate = analysis.candidates.emplace_back();
+    for (const int member : members) candidate.rotations.push_back(analysis.rotations[member]);
+    candidate.probability = likelihood(analysis, members, products.outside(members), usual_level) *
+                            prior(analysis.lattice.cell, candidate.rotations);
+    total += candidate.probability;
+  }
+  for (LaueCandidate& candidate : analysis.candidates) candidate.probability /= total;
+  std::ranges::stable_sort(analysis.candidates, std::greater{}, &LaueCandidate::probability);
+}
+
 }  // namespace
 
 LaueAnalysis analyse_laue_group(const UnmergedData& data, std::span<const float> scales) {
@@ -140,19 +157,12 @@ LaueAnalysis analyse_laue_group(const UnmergedData& data, std::span<const float>
     surplus = std::max(surplus, -score.disagreement - 2 * score.error);
   for (OperatorScore& score : analysis.scores)
     score.disagreement = (score.disagreement + surplus) / (1 + surplus);
-  const double usual_level =
-      (scales.empty() ? unscaled_floor : scaled_floor) + std::max(analysis.scores[0].disagreement, 0.0);
-  double total = 0;
-  const Products products(analysis.rotations);
-  for (const Members& members : products.subgroups()) {
-    LaueCandidate& candidate = analysis.candidates.emplace_back();
-    for (const int member : members) candidate.rotations.push_back(analysis.rotations[member]);
-    candidate.probability = likelihood(analysis, members, products.outside(members), usual_level) *
-                            prior(analysis.lattice.cell, candidate.rotations);
-    total += candidate.probability;
-  }
-  for (LaueCandidate& candidate : analysis.candidates) candidate.probability /= total;
-  std::ranges::stable_sort(analysis.candidates, std::greater{}, &LaueCandidate::probability);
+  weigh_subgroups(analysis, scales.empty() ? unscaled_floor : scaled_floor);
+  return analysis;
+}
+
+LaueAnalysis weighed_as_twin(LaueAnalysis analysis) {
+  weigh_subgroups(analysis, twinned_floor);
   return analysis;
 }
 

@@ -24,4 +24,7 @@ struct LaueAnalysis {
 /// observation, true symmetry is held to a closer agreement.
 LaueAnalysis analyse_laue_group(const UnmergedData& data, std::span<const float> scales = {});
 
+/// The same scores weighed again, for a crystal that is known to be twinned.
+LaueAnalysis weighed_as_twin(LaueAnalysis analysis);
+
 }  // namespace harker
