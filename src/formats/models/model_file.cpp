@@ -119,6 +119,15 @@ void generate_copies(gemmi::Structure& model) {
   if (model.ncs_not_expanded()) gemmi::expand_ncs(model, gemmi::HowToNameCopiedChain::Short);
 }
 
+/// To the digits that the archive keeps; gemmi would write nine.
+void round_off(gemmi::Atom& atom) {
+  for (int axis = 0; axis < 3; ++axis) atom.pos.at(axis) = std::round(atom.pos.at(axis) * 1e3) / 1e3;
+  atom.b_iso = std::round(atom.b_iso * 100) / 100;
+  gemmi::SMat33<float>& u = atom.aniso;
+  for (float* element : {&u.u11, &u.u22, &u.u33, &u.u12, &u.u13, &u.u23})
+    *element = std::round(*element * 1e4F) / 1e4F;
+}
+
 bool fits_pdb_columns(const gemmi::const_CRA& site) {
   const gemmi::Position& x = site.atom->pos;
   return site.chain->name.size() <= 2 && site.residue->name.size() <= 3 && site.atom->name.size() <= 4 &&
@@ -158,6 +167,8 @@ std::string mmcif_text(const gemmi::Structure& model) {
   gemmi::Structure labelled = model;
   gemmi::setup_entities(labelled);
   gemmi::assign_label_seq_id(labelled, /*force=*/true);
+  for (gemmi::Model& member : labelled.models)
+    for (const gemmi::CRA site : member.all()) round_off(*site.atom);
   // A block's name is one word of printable ASCII, whatever the file that the model came from was called.
   std::ranges::replace_if(labelled.name, [](char c) { return c <= ' ' || c > '~'; }, '_');
   std::ostringstream text;

@@ -44,6 +44,14 @@ constexpr double rough_weight = 6;
 constexpr double rough_b_sigma = 0.17;
 constexpr double rough_jelly = 4;
 
+/// With fewer working reflections for each atom than this, the springs stay on and B factors are held closer,
+/// the more so the fewer there are. The distances of a distorted input, with a higher r.m.s. Z of its bonds
+/// than the last of these, are less worth keeping.
+constexpr double sparse_ratio = 4;
+constexpr double sparse_jelly = 3;
+constexpr double distorted_sparse_ratio = 1.5;
+constexpr double distorted_bond_z = 8;
+
 /// Anisotropy takes this many working reflections for each atom, this resolution, and an R-work below this.
 constexpr double anisotropic_ratio = 14;
 constexpr double anisotropic_d_min = 1.65;
@@ -76,14 +84,15 @@ class Protocol {
   /// The first cycles run at lower resolution, where they reach further and cost less.
   void pull_in() {
     if (fit_.sigma_a_at(3.5) < rough_sigma_a) {
-      Weights weights{rough_weight, rough_b_sigma, shape_sigma, ncs_sigma, rough_jelly};
+      Weights rough{rough_weight, std::min(rough_b_sigma, weights().b_sigma), shape_sigma, ncs_sigma,
+                    rough_jelly + weights().jelly};
       for (const double limit : {3.4, 2.6, 1.9}) {
-        if (limit < 1.2 * d_min_ && weights.jelly < rough_jelly) break;
-        coarse_cycles(limit, rough_cycles, weights);
+        coarse_cycles(limit, rough_cycles, rough);
+        if (limit < 1.6 * d_min_) break;
       }
     } else {
-      Weights weights{usual_weight, b_sigma, shape_sigma, ncs_sigma};
-      coarse_cycles(std::max(d_min_, first_d_min), d_min_ < first_d_min ? 2 : 1, weights);
+      Weights first = weights();
+      coarse_cycles(std::max(d_min_, first_d_min), d_min_ < first_d_min ? 2 : 1, first);
     }
   }
 
@@ -100,9 +109,7 @@ class Protocol {
   void converge(int cycles) {
     Minimiser minimiser(fit_, model_, topology_, result_.anisotropic);
     for (int i = 0; i < cycles; ++i) {
-      const double balance = std::sqrt(usual_weight / weight_);
-      const double gain =
-          cycle(fit_, minimiser, {weight_, balance * b_sigma, balance * shape_sigma, ncs_sigma});
+      const double gain = cycle(fit_, minimiser, weights());
       match_overall_b();
       const double z =
           std::max(result_.cycles.back().rmsz_angle, bond_to_angle_z * result_.cycles.back().rmsz_bond);
@@ -154,8 +161,7 @@ class Protocol {
   }
 
   void refine_anisotropy() {
-    const auto working = std::ranges::count_if(fit_.data().reflections, &Amplitude::working);
-    if (d_min_ > anisotropic_d_min || working < anisotropic_ratio * model_.atoms.size() ||
+    if (d_min_ > anisotropic_d_min || reflections_per_atom() < anisotropic_ratio ||
         fit_.r_factors().work > anisotropic_r)
       return;
     result_.anisotropic = true;
@@ -178,6 +184,7 @@ class Protocol {
                                         fmt::join(topology_.held, ", "))});
     const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
     std::vector<std::string> inverted;
+    inverted.reserve(result_.geometry.inverted_centres.size());
     for (const int atom : result_.geometry.inverted_centres)
       inverted.push_back(sites[atom].atom->name + " of " + residue_name(sites[atom]));
     if (!inverted.empty())
@@ -190,11 +197,23 @@ class Protocol {
     return fmt::format("{} {}/{}", site.residue->name, site.chain->name, site.residue->seqid.str());
   }
 
+  [[nodiscard]] double reflections_per_atom() const {
+    return static_cast<double>(std::ranges::count_if(fit_.data().reflections, &Amplitude::working)) /
+           model_.atoms.size();
+  }
+
+  [[nodiscard]] Weights weights() const {
+    const double scarcity =
+        square(std::max(1.0, (distorted_ ? distorted_sparse_ratio : sparse_ratio) / reflections_per_atom()));
+    const double balance = std::sqrt(usual_weight / weight_ / scarcity);
+    return {weight_, balance * b_sigma, balance * shape_sigma, ncs_sigma, sparse_jelly * (scarcity - 1)};
+  }
+
   /// Returns the gain.
-  double cycle(ModelFit& fit, Minimiser& minimiser, Weights weights) {
+  double cycle(ModelFit& fit, Minimiser& minimiser, Weights now) {
     // A flat group that starts inside out can only right itself by leaving its plane.
-    weights.planes = !result_.cycles.empty();
-    minimiser.begin_cycle(weights);
+    now.planes = !result_.cycles.empty();
+    minimiser.begin_cycle(now);
     double gain = 0;
     for (int step = 0; step < steps_per_cycle; ++step) gain += minimiser.step();
     if (rms_move(masked_, model_.atoms) > mask_move) {
@@ -203,18 +222,18 @@ class Protocol {
     }
     fit.update_scales();
     const GeometryQuality quality = geometry_quality(topology_, model_.atoms);
-    result_.cycles.push_back({fit.data().d_min(), static_cast<int>(model_.atoms.size()), weights.xray,
+    result_.cycles.push_back({fit.data().d_min(), static_cast<int>(model_.atoms.size()), now.xray,
                               fit.r_factors(), quality.rmsz_bond, quality.rmsz_angle});
     return gain;
   }
 
-  /// Loosens the springs in `weights` as it goes.
-  void coarse_cycles(double limit, int cycles, Weights& weights) {
+  /// Loosens the springs in `now` as it goes.
+  void coarse_cycles(double limit, int cycles, Weights& now) {
     std::optional<ModelFit> coarse;
     if (limit > d_min_) coarse = fit_.to_resolution(limit, model_.with_hydrogens(model_.atoms));
     ModelFit& fit = coarse ? *coarse : fit_;
     Minimiser minimiser(fit, model_, topology_, false);
-    for (int i = 0; i < cycles; ++i, weights.jelly /= std::numbers::sqrt2) cycle(fit, minimiser, weights);
+    for (int i = 0; i < cycles; ++i, now.jelly /= std::numbers::sqrt2) cycle(fit, minimiser, now);
     if (coarse) refresh();
   }
 
@@ -259,6 +278,7 @@ class Protocol {
   ModelFit fit_;
   double d_min_;
   std::vector<Scatterer> masked_ = model_.atoms;  ///< where the atoms were when the solvent mask was made
+  bool distorted_ = geometry_quality(topology_, model_.atoms).rmsz_bond > distorted_bond_z;
   double weight_ = usual_weight;
   std::optional<std::vector<Peak>> peaks_;  ///< of the present difference map, if it has been searched
 };

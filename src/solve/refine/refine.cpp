@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <gemmi/atox.hpp>
 #include <gemmi/polyheur.hpp>
 
 #include "base/errors.hpp"
@@ -55,12 +56,25 @@ void check_anomalous_sign(Refinement& result) {
                      result.anomalous_z)});
 }
 
+void check_r_factors(Refinement& result) {
+  constexpr double poor_r_free = 0.45;
+  constexpr double wide_gap = 0.12;
+  const auto [work, free] = result.r;
+  if (free > poor_r_free || free - work > wide_gap)
+    result.findings.push_back(
+        {"poor_fit",
+         fmt::format(
+             "R-free is {:.3f} beside an R-work of {:.3f}: the model is far from complete and right, or the "
+             "data are too few for it. Its maps are biased; rebuild before drawing conclusions.",
+             free, work)});
+}
+
 gemmi::RefinementInfo statistics_of(const Refinement& result) {
   gemmi::RefinementInfo info;
   info.id = "X-RAY DIFFRACTION";
   info.cross_validation_method = "THROUGHOUT";
-  info.resolution_low = result.shells.front().d_max;
-  info.resolution_high = result.shells.back().d_min;
+  info.resolution_low = std::round(result.shells.front().d_max * 100) / 100;
+  info.resolution_high = std::round(result.shells.back().d_min * 100) / 100;
   info.work_set_count = info.rfree_set_count = 0;
   for (const ShellFit& shell : result.shells) {
     info.work_set_count += shell.working;
@@ -87,7 +101,7 @@ void rewrite_header(Refinement& result) {
   for (const gemmi::CRA site : model.first_model().all()) site.atom->tls_group_id = -1;
 
   const auto number = [](const std::string& remark) {
-    return remark.size() < 10 ? 0 : std::atoi(remark.substr(7, 3).c_str());
+    return remark.size() < 10 ? 0 : gemmi::string_to_int(remark.substr(7, 3), false);
   };
   std::erase_if(model.raw_remarks, [&](const std::string& remark) {
     return gemmi::in_vector(number(remark), {2, 3, 290, 375, 500, 525});
@@ -95,7 +109,7 @@ void rewrite_header(Refinement& result) {
   std::vector<std::string> remarks{
       fmt::format("REMARK   2 RESOLUTION. {:7.2f} ANGSTROMS.", info.resolution_high),
       "REMARK   3 REFINEMENT.",
-      "REMARK   3   PROGRAM     : HARKER " HARKER_VERSION,
+      fmt::format("REMARK   3   PROGRAM     : HARKER {}", HARKER_VERSION),
       fmt::format("REMARK   3   RESOLUTION RANGE HIGH (ANGSTROMS) : {:.2f}", info.resolution_high),
       fmt::format("REMARK   3   RESOLUTION RANGE LOW  (ANGSTROMS) : {:.2f}", info.resolution_low),
       fmt::format("REMARK   3   R VALUE            (WORKING SET) : {:.4f}", info.r_work)};
@@ -131,6 +145,7 @@ Refinement refine(gemmi::Structure model, const MergedData& data, RefineOptions 
     result.waters += static_cast<int>(std::ranges::count_if(chain.residues, &gemmi::Residue::is_water));
   result.anomalous = anomalous_coefficients(result.maps, result.data);
   check_anomalous_sign(result);
+  check_r_factors(result);
   rewrite_header(result);
   return result;
 }

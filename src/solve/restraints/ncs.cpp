@@ -1,7 +1,7 @@
 #include "solve/restraints/ncs.hpp"
 
 #include <algorithm>
-#include <gemmi/model.hpp>
+
 #include <gemmi/seqalign.hpp>
 
 namespace harker {

@@ -1,11 +1,8 @@
 #pragma once
 
+#include <gemmi/model.hpp>
 #include <span>
 #include <vector>
-
-namespace gemmi {
-struct const_CRA;
-}
 
 namespace harker {
 

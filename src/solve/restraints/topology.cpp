@@ -104,8 +104,8 @@ class Builder {
     }
     Restraint restraint{{}, rule.value, rule.sigma, rule.period};
     const std::span atoms = std::span(restraint.atoms).first(rule.atoms.size());
-    for (std::size_t i = 0; i < atoms.size(); ++i)
-      if ((atoms[i] = find(conformer, rule.atoms[i])) < 0) return;
+    for (std::size_t i = 0; i < atoms.size(); ++i) atoms[i] = find(conformer, rule.atoms[i]);
+    if (std::ranges::min(atoms) < 0) return;
     if (rule.measure != Measure::Chirality && atoms.front() > atoms.back()) std::ranges::reverse(atoms);
     const std::array lists{&topology_.bonds, &topology_.angles, &topology_.torsions, &topology_.chiralities};
     lists[static_cast<int>(rule.measure)]->push_back(restraint);

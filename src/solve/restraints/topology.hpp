@@ -7,7 +7,7 @@
 #include "solve/restraints/neighbours.hpp"
 
 namespace gemmi {
-struct const_CRA;
+struct const_CRA;  // NOLINT(readability-identifier-naming): gemmi's name
 struct Structure;
 }  // namespace gemmi
 

@@ -2,6 +2,7 @@
 
 #include <gemmi/solmask.hpp>
 #include <map>
+#include <ranges>
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
@@ -34,8 +35,7 @@ void rotate(std::span<Word> row, int size, bool up) {
     row.back() &= ~Word{0} >> (63 - top);
   } else {
     Word carry = row.front() << 63 >> (63 - top);
-    for (auto word = row.rbegin(); word != row.rend(); ++word)
-      *word = (*word >> 1) | std::exchange(carry, *word << 63);
+    for (Word& word : std::views::reverse(row)) word = (word >> 1) | std::exchange(carry, word << 63);
   }
 }
 
