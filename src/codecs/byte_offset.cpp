@@ -1,6 +1,5 @@
 #include "codecs/byte_offset.hpp"
 
-#include <cstring>
 #include <limits>
 
 #include "codecs/encoded_pixels.hpp"
@@ -57,8 +56,7 @@ namespace {
 template <typename Integer, typename... Wider>
 std::int64_t take_step(std::string_view& bytes) {
   Integer step = 0;
-  if (bytes.size() < sizeof step) throw DamagedPixels();
-  std::memcpy(&step, bytes.data(), sizeof step);
+  if (bytes.copy(reinterpret_cast<char*>(&step), sizeof step) < sizeof step) throw DamagedPixels();
   bytes.remove_prefix(sizeof step);
   if constexpr (sizeof...(Wider) > 0) {
     if (step == std::numeric_limits<Integer>::min()) return take_step<Wider...>(bytes);

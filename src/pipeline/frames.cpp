@@ -48,10 +48,14 @@ std::vector<FrameSet> open_sweeps(Run& run) {
       spot_count));
 }
 
-void refuse_stills(std::span<const FrameSet> sweeps) {
-  if (std::ranges::all_of(sweeps, [](const FrameSet& frames) { return frames.sweep.step == 0; }))
-    throw ScienceFailure(
-        "These are stills: the crystal does not turn during a frame. Harker needs a rotation sweep.");
+/// Says whether stills diffract at all, which is what they are usually taken for.
+[[noreturn]] void fail_on_stills(const Job& job) {
+  Survey survey;
+  extend_survey(survey, 1, job.reader, job.frames->sweep);
+  throw ScienceFailure(
+      fmt::format("These are stills, with {} spots on the first: the crystal does not turn during a frame. "
+                  "Harker needs a rotation sweep.",
+                  find_spots(survey, job.frames->sweep).size()));
 }
 
 /// Sparse sweeps, as of a small molecule, index far more surely together if they are of one mounting.
@@ -61,6 +65,7 @@ void index_sparse_sweeps_together(std::span<Job> jobs) {
       std::ranges::none_of(jobs, [](const Job& job) { return job.found.spots.size() < sparse; }))
     return;
   std::vector<SweepSpots> sweeps;
+  sweeps.reserve(jobs.size());
   for (const Job& job : jobs) sweeps.push_back({&job.frames->sweep, job.found.spots});
   std::vector<std::optional<Indexing>> fits = index_together(sweeps);
   for (std::size_t i = 0; i < jobs.size(); ++i)
@@ -72,11 +77,13 @@ void index_sparse_sweeps_together(std::span<Job> jobs) {
 std::vector<Job> index_sweeps(Run& run, std::span<FrameSet> sweeps) {
   const Record::Stage stage(run.record, "index");
   std::vector<Job> jobs;
+  jobs.reserve(sweeps.size());
   for (std::size_t i = 0; i < sweeps.size(); ++i)
     jobs.push_back({&sweeps[i],
                     {run, sweeps[i], i, sweeps.size()},
                     {sweeps[i].source.get(), sweeps[i].sweep.detector.size_px, sweeps[i].mask}});
-  refuse_stills(sweeps);
+  if (std::ranges::all_of(sweeps, [](const FrameSet& frames) { return frames.sweep.step == 0; }))
+    fail_on_stills(jobs.front());
   std::size_t spot_count = 0;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Sweep& sweep = sweeps[i].sweep;
@@ -108,7 +115,8 @@ void index_xds_spots(Run& run) {
   const XdsSpots input = read_xds_spots(run.options.inputs.front(), frame_options(run.options));
   const Record::Stage stage(run.record, "index");
   SweepRecord record(run, input.geometry, 0, 1);
-  refuse_stills({&input.geometry, 1});
+  if (input.geometry.sweep.step == 0)
+    throw InputError(input.geometry.path, "its OSCILLATION_RANGE= is 0; give the spots of a rotation sweep");
   const Bootstrap found = bootstrap(input.spots, input.geometry.sweep);
   if (found.lattices.empty()) fail_without_lattice(input.spots.size());
   record.indexed(found);

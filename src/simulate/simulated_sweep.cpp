@@ -33,8 +33,12 @@ class Random {
   int poisson(double mean) {
     if (mean > 20) return std::poisson_distribution(mean)(engine_);
     int count = 0;
-    for (double term = std::exp(-mean), rest = uniform() - term; rest > 0 && term > 0; rest -= term)
+    double term = std::exp(-mean);
+    double rest = uniform();
+    while (rest > term && term > 0) {
+      rest -= term;
       term *= mean / ++count;
+    }
     return count;
   }
 
