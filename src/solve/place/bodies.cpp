@@ -146,7 +146,7 @@ std::vector<Residues> molecules_of(const Pieces& pieces) {
   while (molecules.size() > 1) {
     const auto smallest = std::ranges::min_element(molecules, {}, atom_count);
     if (atom_count(*smallest) >= least_atoms) break;
-    const Residues loose = *smallest;
+    const Residues loose = std::move(*smallest);
     molecules.erase(smallest);
     const std::vector<Vector3> own = pieces.anchors(loose);
     Residues& host = *std::ranges::max_element(molecules, {}, [&](const Residues& other) {

@@ -127,24 +127,14 @@ Solution judge(const Problem& problem, const std::vector<Component>& components,
   return found.sure;
 }
 
-}  // namespace
-}  // namespace place
-
-bool can_be_placed(const gemmi::Structure& model) {
-  return !place::prepare_for_search(model).structure.first_model().chains.empty();
-}
-
-Placement place_models(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
-                       const std::vector<ModelToPlace>& models, const PlacementOptions& options,
-                       const Progress& progress) {
-  using namespace place;
+Placement attempt(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
+                  const std::vector<SearchModel>& models, const std::vector<Component>& components,
+                  const PlacementOptions& options, const Progress& progress) {
   Placement placement;
-  std::vector<SearchModel> prepared;
   std::vector<Body> bodies;
   for (std::size_t i = 0; i < models.size(); ++i) {
-    prune_to_sequences(prepared.emplace_back(prepare_for_search(*models[i].structure)), options.sequences);
-    add_bodies(prepared.back(), i, bodies);
-    placement.notes.push_back(prepared.back().notes);
+    add_bodies(models[i], i, bodies);
+    placement.notes.push_back(models[i].notes);
   }
   if (options.fixed)
     bodies.emplace_back(whole_body(prepare_for_search(*options.fixed))).model = models.size();
@@ -157,7 +147,7 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
     return placement;
   }
   const Problem problem(std::move(reflections), std::move(groups), std::move(bodies));
-  const std::vector<Component> components = components_of(models, prepared);
+
   const SearchResult found =
       search(problem, components, options.fixed ? fixed_part(problem) : Solution{}, progress);
   placement.d_min = problem.reflections.d_min(problem.reflections.all());
@@ -168,7 +158,7 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
   if (solution.copies.empty()) return placement;
   gather(problem, solution);
   Assembled assembled =
-      assemble(problem, prepared, solution, options.fixed ? *options.fixed : gemmi::Structure{});
+      assemble(problem, models, solution, options.fixed ? *options.fixed : gemmi::Structure{});
   placement.model = std::move(assembled.structure);
   placement.group = problem.groups[solution.group].group;
   placement.llg = solution.llg;
@@ -184,6 +174,45 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
     if (amount_of(problem, solution, component) == 0)
       placement.absent_models.push_back(component.models.front());
   return placement;
+}
+
+/// Lets one model stand for its alternatives, as their mean. Returns whether any of them could be superposed.
+bool form_ensemble(std::size_t leader, std::vector<SearchModel>& models, std::vector<Component>& components) {
+  Component& component = *std::ranges::find_if(
+      components, [&](const Component& c) { return std::ranges::count(c.models, leader) > 0; });
+  int added = 0;
+  for (const std::size_t other : component.models)
+    added += other != leader && add_to_ensemble(models[leader], models[other]);
+  component.models = {leader};
+  models[leader].notes.push_back(
+      fmt::format("the last search is with the mean of this and {} of its alternatives", added));
+  return added > 0;
+}
+
+}  // namespace
+}  // namespace place
+
+bool can_be_placed(const gemmi::Structure& model) {
+  return !place::prepare_for_search(model).structure.first_model().chains.empty();
+}
+
+Placement place_models(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
+                       const std::vector<ModelToPlace>& models, const PlacementOptions& options,
+                       const Progress& progress) {
+  using namespace place;
+  std::vector<SearchModel> prepared;
+  prepared.reserve(models.size());
+  for (const ModelToPlace& model : models)
+    prune_to_sequences(prepared.emplace_back(prepare_for_search(*model.structure)), options.sequences);
+  std::vector<Component> components = components_of(models, prepared);
+  Placement first = attempt(data, candidates, prepared, components, options, progress);
+  if (first.verdict == Verdict::Solved || first.pieces.empty() ||
+      !form_ensemble(first.pieces.front().model, prepared, components))
+    return first;
+  Placement second = attempt(data, candidates, prepared, components, options, progress);
+  if (second.verdict != Verdict::Solved && second.llg <= first.llg) return first;
+  second.steps.insert(second.steps.begin(), first.steps.begin(), first.steps.end());
+  return second;
 }
 
 }  // namespace harker

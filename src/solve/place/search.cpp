@@ -97,9 +97,8 @@ class Search {
     sure_ = {start};
     first_new_find_ = 0;
     guess_.reset();
-    while (find_more(quick) || (lacks_something() ? find_more(wide) || (exhaust && find_more(exhaustive))
-                                                  : may_hold_more() && find_more(careful)))
-      guess_.reset();
+    copies_are_weak_ = false;
+    while (find_next(exhaust)) guess_.reset();
     for (Solution& solution : sure_) {
       finish(problem_, solution);
       note_gain(solution);
@@ -112,6 +111,14 @@ class Search {
   [[nodiscard]] const std::optional<Solution>& guess() const { return guess_; }
 
  private:
+  /// A further copy is easier to find than the first, so the long searches are for what is known to be
+  /// missing.
+  bool find_next(bool exhaust) {
+    if (find_more(quick)) return true;
+    if (lacks_something()) return find_more(wide) || (exhaust && find_more(exhaustive));
+    return may_hold_more() && find_more(copies_are_weak_ ? wide : careful);
+  }
+
   [[nodiscard]] bool lacks_something() const {
     return std::ranges::any_of(components_, [&](const Component& component) {
       return is_missing(problem_, sure_.front(), component);
@@ -212,6 +219,7 @@ class Search {
                    depth == 0 ? strategy.first : strategy.later, strategy.domains && depth == 0);
         if (confirmed_.empty()) continue;
         accept_confirmed();
+        copies_are_weak_ |= depth > 0;
         return true;
       }
       keep_distinct(problem_, beam_);
@@ -246,6 +254,7 @@ class Search {
   std::vector<Solution> sure_;       ///< the best, and its rivals in other space groups
   std::vector<Solution> confirmed_;  ///< what will follow `sure_`
   std::vector<Solution> beam_;
+  bool copies_are_weak_ = false;  ///< whether one had to be taken on trust
   int first_new_find_ = 0;
   double spent_ = 0;
 };

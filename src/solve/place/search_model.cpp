@@ -57,6 +57,13 @@ void keep_bare_polymers(SearchModel& model) {
   if (std::any_of(sites.begin(), sites.end(), [](const gemmi::CRA& site) { return site.atom->occ > 0; }))
     note(remove_atoms(structure, [](const auto&, const gemmi::Atom& atom) { return atom.occ <= 0; }),
          "atoms of zero occupancy");
+  note(remove_atoms(structure,
+                    [](const auto&, const gemmi::Atom& atom) {
+                      constexpr double unknown =
+                          9999;  // what some programs write for a position that they lack
+                      return std::max({atom.pos.x, atom.pos.y, atom.pos.z}) >= unknown;
+                    }),
+       "atoms without a position");
   const std::size_t before = atom_count(structure.first_model());
   gemmi::remove_alternative_conformations(structure);
   note(before - atom_count(structure.first_model()), "atoms of alternative conformers");
@@ -75,6 +82,7 @@ std::optional<float> confidence_scale(const gemmi::Structure& structure) {
   float lowest = 0;
   for (const gemmi::Chain& chain : structure.first_model().chains) {
     std::vector<const gemmi::Residue*> residues;
+    residues.reserve(chain.residues.size());
     for (const gemmi::Residue& residue : chain.residues) residues.push_back(&residue);
     const std::vector<double> burial = burials(residues);
     auto next = burial.begin();

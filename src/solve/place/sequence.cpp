@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <gemmi/modify.hpp>
+#include <gemmi/qcp.hpp>
 #include <gemmi/resinfo.hpp>
 #include <gemmi/seqalign.hpp>
+
+#include "base/units.hpp"
 
 namespace harker::place {
 namespace {
@@ -57,6 +61,23 @@ void mutate(gemmi::Residue& residue, const std::string& name) {
   residue.het_flag = 'A';
 }
 
+struct Match {
+  std::size_t in_target;
+  std::size_t in_chain;
+};
+
+std::vector<Match> matches_of(const gemmi::AlignmentResult& alignment) {
+  std::vector<Match> matches;
+  Match next{0, 0};
+  for (const gemmi::AlignmentResult::Item item : alignment.cigar) {
+    for (std::size_t i = 0; i < item.len() && item.op() == 'M'; ++i)
+      matches.push_back({next.in_target + i, next.in_chain + i});
+    if (item.op() != 'D') next.in_target += item.len();
+    if (item.op() != 'I') next.in_chain += item.len();
+  }
+  return matches;
+}
+
 /// Returns what was done.
 std::string prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
   const Names& target =
@@ -67,17 +88,11 @@ std::string prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
     return fmt::format("chain {} matches no sequence and is kept as it is", chain.name);
   const Names own = sequence_of(chain);
   std::vector<gemmi::Residue> kept;
-  std::size_t in_target = 0;
-  std::size_t in_chain = 0;
-  for (const gemmi::AlignmentResult::Item item : alignment.cigar) {
-    for (std::size_t i = 0; i < item.len() && item.op() == 'M'; ++i) {
-      gemmi::Residue residue = chain.residues[in_chain + i];
-      if (own[in_chain + i] != target[in_target + i]) mutate(residue, target[in_target + i]);
-      residue.seqid = {static_cast<int>(in_target + i + 1), ' '};
-      if (!residue.atoms.empty()) kept.push_back(std::move(residue));
-    }
-    if (item.op() != 'D') in_target += item.len();
-    if (item.op() != 'I') in_chain += item.len();
+  for (const auto [in_target, in_chain] : matches_of(alignment)) {
+    gemmi::Residue residue = chain.residues[in_chain];
+    if (own[in_chain] != target[in_target]) mutate(residue, target[in_target]);
+    residue.seqid = {static_cast<int>(in_target + 1), ' '};
+    if (!residue.atoms.empty()) kept.push_back(std::move(residue));
   }
   const std::size_t dropped = chain.residues.size() - kept.size();
   chain.residues = std::move(kept);
@@ -97,6 +112,34 @@ bool sequences_match(const SearchModel& a, const SearchModel& b) {
   const gemmi::Chain& second = longest_chain(b);
   return align(first, second).match_count >= (is_protein(second) ? related_proteins : related_nucleic_acids) *
                                                  std::max(first.size(), second.residues.size());
+}
+
+bool add_to_ensemble(SearchModel& model, const SearchModel& other) {
+  constexpr double core = 2;  // A
+  constexpr int rounds = 5;
+  const gemmi::Chain& target = longest_chain(model);
+  gemmi::Chain chain = longest_chain(other);
+  std::vector<gemmi::Position> fixed;
+  std::vector<gemmi::Position> moving;
+  for (const auto [in_target, in_chain] : matches_of(align(sequence_of(target), chain))) {
+    fixed.push_back(anchor_of(target.residues[in_target]));
+    moving.push_back(anchor_of(chain.residues[in_chain]));
+  }
+  if (model.structure.first_model().chains.size() > 1 || fixed.empty()) return false;
+  std::vector<double> weights(fixed.size(), 1);
+  gemmi::Transform motion;
+  for (int round = 0; round < rounds; ++round) {
+    motion = gemmi::superpose_positions(fixed.data(), moving.data(), fixed.size(), weights.data()).transform;
+    for (std::size_t i = 0; i < fixed.size(); ++i)
+      weights[i] = 1 / (1 + square(motion.apply(moving[i]).dist_sq(fixed[i]) / square(core)));
+  }
+  if (2 * std::ranges::count_if(weights, [](double weight) { return weight > 0.5; }) <
+      std::ssize(target.residues))
+    return false;
+  gemmi::transform_pos_and_adp(chain, motion);
+  model.structure.models.emplace_back(static_cast<int>(model.structure.models.size()) + 1)
+      .chains.push_back(std::move(chain));
+  return true;
 }
 
 void prune_to_sequences(SearchModel& model, const std::vector<std::string>& sequences) {

@@ -10,6 +10,10 @@ namespace harker::place {
 /// Whether the longest chains of the two could stand for the same molecule.
 bool sequences_match(const SearchModel& a, const SearchModel& b);
 
+/// Superposes the longest chain of `other` on that of `model`, and adds it to the ensemble if their cores
+/// agree.
+bool add_to_ensemble(SearchModel& model, const SearchModel& other);
+
 /// Gives each protein chain the names and numbers of the sequence, in one-letter code, that it matches best.
 /// Insertions are dropped and differing side chains cut back to the gamma carbon (Schwarzenbacher et al.
 /// 2004, Acta Cryst. D60, 1229). A chain that matches none stays as it is.

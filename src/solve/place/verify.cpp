@@ -10,7 +10,7 @@ namespace {
 
 // Close to the limits of Oeffner et al. 2018, Acta Cryst. D74, 245. Unrelated models stay below both.
 constexpr double sure_z = 8.2;
-constexpr double sure_gain = 50;
+constexpr double sure_gain = 45;
 /// Below this a copy is not worth refining with the rest.
 constexpr double promising_z = 6;
 // To stay beside a copy that is beyond doubt. Less is asked of a part of that copy's own find, whose place

@@ -1,6 +1,7 @@
 #include "solve/place/placement.hpp"
 
 #include <gemmi/modify.hpp>
+#include <span>
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
@@ -218,6 +219,18 @@ TEST(SearchModel, ASequenceDropsInsertionsAndCutsBackDifferingSideChains) {
   EXPECT_EQ(residues[5].atoms.back().name, "CG");
   EXPECT_EQ(residues[6].atoms.size(), 4);
   EXPECT_EQ(residues[7].atoms.size(), 11);
+}
+
+TEST(SearchModel, AnAlternativeIsSuperposedOnItsCore) {
+  place::SearchModel model = place::prepare_for_search(small_crystal());
+  gemmi::Structure other = displaced(1);
+  for (gemmi::Residue& residue : std::span(other.first_model().chains[0].residues).first(10))
+    gemmi::transform_pos_and_adp(residue, {{}, {12, 0, 0}});
+  ASSERT_TRUE(place::add_to_ensemble(model, place::prepare_for_search(other)));
+  const auto middle = [&](int member) {
+    return place::anchor_of(model.structure.models[member].chains[0].residues[50]);
+  };
+  EXPECT_LT(middle(0).dist(middle(1)), 1.2);
 }
 
 TEST(SearchModel, AnEnsembleKeepsOnlyTheMembersThatLieOnTheFirst) {
