@@ -8,6 +8,7 @@
 #include "formats/frames/image_series.hpp"
 #include "formats/models/model_file.hpp"
 #include "pipeline/output_folder.hpp"
+#include "reduce/geometry/diffractometer.hpp"
 #include "report/console.hpp"
 #include "simulate/simulated_sweep.hpp"
 
@@ -44,12 +45,11 @@ void write_simulation(const Options& options, const Recipe& recipe) {
   Console console(options.quiet);
   with_threads(options.threads, [&] {
     console.show_progress("simulate", 0);
-    constexpr double into_the_corners = 0.85;
-    const SimulatedSweep simulated(
-        model.cell,
-        true_intensities(scatterers_of(model.first_model()), model.cell, *model.find_spacegroup(),
-                         into_the_corners * recipe.d_min, recipe.wavelength),
-        recipe);
+    const double corner = Diffractometer(plan_sweep(model.cell, recipe)).corner_resolution();
+    const SimulatedSweep simulated(model.cell,
+                                   true_intensities(scatterers_of(model.first_model()), model.cell,
+                                                    *model.find_spacegroup(), corner, recipe.wavelength),
+                                   recipe);
     // A real header is never exact.
     Sweep header = simulated.truth().sweep;
     header.detector.set_beam_px(header.detector.beam_px() + Vector2(0.7, -0.5));

@@ -11,7 +11,7 @@ struct Recipe {
   double mosaicity_deg = 0.06;  ///< standard deviation
   double slip_deg = 0.05;       ///< how far the crystal turns in its mount over the sweep
   double background = 0.5;      ///< counts in a pixel of one frame, near the beam
-  double edge_counts = 25;      ///< mean counts of a reflection at d_min
+  double edge_counts = 8;       ///< mean counts of a reflection at d_min
   unsigned seed = 1;
 };
 
