@@ -92,6 +92,14 @@ SearchStep step_of(const Problem& problem, const Step& step) {
   return result;
 }
 
+/// A small piece finds more chance likenesses in a large crystal, so it needs a wider margin.
+bool is_slight(const Problem& problem, const Solution& solution) {
+  constexpr double little_occupancy = 0.15;
+  constexpr double ample_z = 13;
+  return occupancy_of(problem, solution) < little_occupancy &&
+         std::ranges::none_of(solution.copies, [](const Copy& copy) { return copy.evidence.z > ample_z; });
+}
+
 /// Sets the verdict, and returns the solution that it is about.
 Solution judge(const Problem& problem, const std::vector<Component>& components, const SearchResult& found,
                Placement& placement) {
@@ -119,6 +127,8 @@ Solution judge(const Problem& problem, const std::vector<Component>& components,
                                  [&](const Component& c) { return is_missing(problem, found.sure, c); })) {
     placement.doubt = "not every model or copy was found";
     placement.lacks_copies = true;
+  } else if (is_slight(problem, found.sure)) {
+    placement.doubt = "what was found fills little of the crystal";
   } else if (packs_badly(problem, found.sure)) {
     placement.doubt = "the molecules overlap";
   } else {

@@ -11,6 +11,7 @@ namespace {
 // Close to the limits of Oeffner et al. 2018, Acta Cryst. D74, 245. Unrelated models stay below both.
 constexpr double sure_z = 8.2;
 constexpr double sure_gain = 45;
+constexpr double unanchored_z = 10;
 /// Below this a copy is not worth refining with the rest.
 constexpr double promising_z = 6;
 // To stay beside a copy that is beyond doubt. Less is asked of a part of that copy's own find, whose place
@@ -41,30 +42,47 @@ void divide(const Problem& problem, Solution& solution, std::size_t which) {
   solution.copies = std::move(copies);
 }
 
-/// Any two parallel copies explain a pseudo-translation, right or wrong, so such copies are weighed as one.
-Evidence weigh_copy(const Problem& problem, const Solution& solution, std::size_t which, Prediction whole) {
-  constexpr double near = 5;  // A
+/// The image of `other` that is parallel to `copy`, or a known pseudo-translation away from it.
+std::optional<Image> as_partner(const Problem& problem, const Symmetry& symmetry, const Copy& copy,
+                                const Copy& other) {
+  constexpr double near = 5;               // A
+  constexpr double parallel_trace = 2.88;  // of a rotation by 20 degrees
+  const std::optional<Vector3>& translation = problem.reflections.pseudo_translation;
+  for (const Mate& mate : symmetry.mates) {
+    const Matrix3 rotation = symmetry.orthogonalise * mate.rotation * symmetry.fractionalise;
+    if (other.body == copy.body &&
+        (rotation * other.pose.rotation * copy.pose.rotation.transpose()).trace() > parallel_trace)
+      return Image{rotation, symmetry.orthogonalise * mate.shift};
+    if (!translation) continue;
+    for (const double sign : {1, -1}) {
+      const Vector3 place = copy.pose.centre + sign * symmetry.orthogonalise * mate.rotation * *translation;
+      const std::vector<Image> images = images_near(symmetry, other.pose.centre, place, near);
+      if (!images.empty()) return images.front();
+    }
+  }
+  return std::nullopt;
+}
+
+/// Any two parallel copies explain a pseudo-translation, right or wrong, so such copies are also weighed as
+/// one.
+Evidence weigh_copy(const Problem& problem, const Solution& solution, std::size_t which,
+                    const Prediction& whole) {
   const Symmetry& symmetry = problem.groups[solution.group];
   std::vector<Copy> together{solution.copies[which]};
-  const auto join_if_partner = [&](const Copy& other, const Vector3& translation) {
-    for (const Mate& mate : symmetry.mates) {
-      for (const double sign : {1, -1}) {
-        const Vector3 place =
-            together.front().pose.centre + sign * symmetry.orthogonalise * mate.rotation * translation;
-        for (const Image& image : images_near(symmetry, other.pose.centre, place, near)) {
-          together.emplace_back(other).pose = {image.rotation * other.pose.rotation,
-                                               image(other.pose.centre)};
-          return;
-        }
-      }
-    }
+  for (const Copy& other : without(solution.copies, which))
+    if (const std::optional<Image> image = as_partner(problem, symmetry, solution.copies[which], other))
+      together.emplace_back(other).pose = {image->rotation * other.pose.rotation,
+                                           (*image)(other.pose.centre)};
+  const auto weigh_first = [&](std::size_t count) {
+    const std::span<const Copy> moving(together.data(), count);
+    Prediction others(whole.range);  // exactly nothing if all copies move
+    if (count < solution.copies.size()) (others += whole) -= predict(problem, symmetry, moving, whole.range);
+    return weigh(problem, symmetry, moving, others);
   };
-  if (problem.reflections.pseudo_translation)
-    for (const Copy& other : without(solution.copies, which))
-      join_if_partner(other, *problem.reflections.pseudo_translation);
-  whole -= predict(problem, symmetry, together, whole.range);
-  if (together.size() == solution.copies.size()) whole = Prediction(whole.range);  // and not rounding errors
-  return weigh(problem, symmetry, together, whole);
+  const Evidence alone = weigh_first(1);
+  if (together.size() == 1) return alone;
+  const Evidence jointly = weigh_first(together.size());
+  return {alone.rotation_z, std::min(alone.z, jointly.z), std::min(alone.gain, jointly.gain)};
 }
 
 /// Positive if the data support the copy.
@@ -127,8 +145,11 @@ std::optional<Solution> verified(const Problem& problem, Solution& solution, int
     if (problem.bodies[result.copies[i].body].level == Body::Level::Assembly) divide(problem, result, i);
   if (first < newest || problem.bodies[solution.copies[newest].body].level == Body::Level::Assembly)
     settle(problem, result, first);
+  // Copies that vouch only for each other may share nothing with the truth but the vector between them.
+  const bool is_unanchored = first == 0 && newest > 0;
   const auto is_new_and_sure = [&](const Copy& copy) {
-    return copy.find >= first_new_find && is_beyond_doubt(copy);
+    return copy.find >= first_new_find && is_beyond_doubt(copy) &&
+           (!is_unanchored || copy.evidence.z >= unanchored_z);
   };
   if (std::ranges::none_of(result.copies, is_new_and_sure)) return std::nullopt;
   return result;
