@@ -4,6 +4,8 @@
 #include "compute/parallel.hpp"
 #include "formats/frames/frame_set.hpp"
 #include "formats/models/model_file.hpp"
+#include "formats/models/monomer_file.hpp"
+#include "formats/models/sequence_file.hpp"
 #include "formats/reflections/reflection_file.hpp"
 #include "pipeline/frames.hpp"
 #include "pipeline/refinement.hpp"
@@ -38,13 +40,21 @@ bool starts_from_frames(Command command, const Options& options) {
   return false;
 }
 
+/// Files that a late stage needs are read now too, so that a bad one is refused before any long work.
+void check_side_inputs(const Options& options) {
+  if (!options.reference.empty()) read_reflections(options.reference);
+  if (!options.fixed.empty()) read_model(options.fixed);
+  if (!options.sequence.empty()) read_sequences(options.sequence);
+  for (const std::filesystem::path& ligand : options.ligands) read_monomers(ligand);
+}
+
 void run_stages(Command command, Run& run) {
   const bool from_frames = starts_from_frames(command, run.options);
   if (command == Command::Index) return index_frames(run);
   if (command == Command::Refine && run.options.models.size() > 1)
     throw InputError(run.options.models[1].path,
                      "`harker refine` takes one model; join the parts in one file");
-  // Models are read first, so that a bad one is refused before any long work.
+  check_side_inputs(run.options);
   std::vector<gemmi::Structure> models;
   models.reserve(run.options.models.size());
   for (const ModelOption& model : run.options.models) models.push_back(read_model(model.path));

@@ -44,9 +44,7 @@ void keep_frames(UnmergedData& data, const std::vector<FrameRange>& ranges) {
   std::vector<Batch> kept;
   std::vector<int> new_index;
   for (const Batch& batch : data.batches) {
-    const bool wanted = std::ranges::any_of(ranges, [&](const FrameRange& range) {
-      return range.first <= batch.number && batch.number <= range.last;
-    });
+    const bool wanted = selects(ranges, batch.number);
     new_index.push_back(wanted ? static_cast<int>(kept.size()) : -1);
     if (wanted) kept.push_back(batch);
   }

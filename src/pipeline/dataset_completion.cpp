@@ -53,8 +53,9 @@ void record_twinning(Record& record, const TwinAnalysis& twinning) {
     record["intensities"]["twin_law"] = law;
     record["intensities"]["twin_fraction"] = rounded(twinning.law->fraction);
     message += fmt::format(
-        "The twin law is {}, with a fraction near {:.2f}; R factors stay high unless it is refined.", law,
-        twinning.law->fraction);
+        "The twin law is {}, with a fraction near {:.2f}; refinement here allows for it, and other programs "
+        "must be told.",
+        law, twinning.law->fraction);
   } else {
     message +=
         "No twin law is left to explain it, so a twin may have been merged in too high a symmetry, or spots "

@@ -6,14 +6,12 @@
 #include "reduce/scale/scale.hpp"
 #include "reduce/symmetry/laue_group.hpp"
 #include "report/record.hpp"
+#include "report/rounding.hpp"
 #include "statistics/ice.hpp"
 
 namespace harker {
 
 // What the stages between observations and a Dataset have to say.
-
-/// To four decimals, and never minus zero.
-inline double rounded(double value) { return std::round(value * 1e4) / 1e4 + 0.0; }
 
 void record_crystal(Record& record, const MergedData& data,
                     std::span<const gemmi::SpaceGroup* const> candidates);

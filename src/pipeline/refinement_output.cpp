@@ -5,13 +5,10 @@
 #include "formats/models/model_file.hpp"
 #include "formats/reflections/merged_writer.hpp"
 #include "pipeline/refinement.hpp"
+#include "report/rounding.hpp"
 
 namespace harker {
 namespace {
-
-double rounded(double value, int digits) {
-  return std::round(value * std::pow(10, digits)) / std::pow(10, digits);
-}
 
 /// Leaves out what was not measured.
 void put(Json& json, const char* key, double value) {

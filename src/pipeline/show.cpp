@@ -6,6 +6,7 @@
 #include "formats/models/model_file.hpp"
 #include "formats/reflections/reflection_file.hpp"
 #include "pipeline/sweep_input.hpp"
+#include "report/rounding.hpp"
 #include "report/summary.hpp"
 
 namespace harker {
@@ -18,7 +19,7 @@ Json describe_sweep(const FrameSet& frames, const Options& options) {
   json.update(sweep_json(frames.sweep));
   json["panels"] = detector.panels.size();
   json["polarisation"] = frames.sweep.horizontal_polarisation;
-  if (detector.thickness_mm > 0) json["sensor_mm"] = std::round(detector.thickness_mm * 1e6) / 1e6;
+  if (detector.thickness_mm > 0) json["sensor_mm"] = rounded(detector.thickness_mm);
   if (detector.saturation < INT32_MAX) json["saturation"] = detector.saturation;
   if (!detector.counts_photons) json["pedestal"] = detector.pedestal;
   json["masked_pixels"] = frames.mask.pixel_count();
@@ -50,7 +51,7 @@ void describe_rows(const gemmi::UnitCell& cell, const Rows& rows, Json& json) {
   json["reflections"] = rows.size();
   double highest = 0;
   for (const auto& row : rows) highest = std::max(highest, cell.calculate_1_d2(row.hkl));
-  if (highest > 0) json["d_min"] = std::round(1000 / std::sqrt(highest)) / 1000;
+  if (highest > 0) json["d_min"] = rounded(1 / std::sqrt(highest));
 }
 
 Json describe_reflections(const Options& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "report/rounding.hpp"
 
 namespace harker {
 
@@ -12,7 +13,7 @@ FrameOptions frame_options(const Options& options) {
 
 Json sweep_json(const Sweep& sweep) {
   const Detector& detector = sweep.detector;
-  const auto tidy = [](double value) { return std::round(value * 1e6) / 1e6 + 0.0; };
+  const auto tidy = [](double value) { return rounded(value, 6); };
   return {
       {"frames", sweep.frame_count()},
       {"first_frame", sweep.first_number},

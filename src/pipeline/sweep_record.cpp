@@ -8,12 +8,14 @@
 #include "pipeline/sweep_input.hpp"
 #include "reduce/index/basis.hpp"
 #include "reduce/symmetry/settings.hpp"
+#include "report/rounding.hpp"
 
 namespace harker {
 namespace {
 
 std::array<double, 6> parameters(const gemmi::UnitCell& cell) {
-  return {cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma};
+  return {rounded(cell.a),     rounded(cell.b),    rounded(cell.c),
+          rounded(cell.alpha), rounded(cell.beta), rounded(cell.gamma)};
 }
 
 }  // namespace
@@ -35,9 +37,9 @@ void SweepRecord::indexed(const Bootstrap& found) {
   Record& record = run_->record;
   const Indexing& main = found.lattices.front();
   const Sweep& sweep = main.lattice.sweep;
-  json()["indexed_fraction"] = main.indexed_fraction();
+  json()["indexed_fraction"] = rounded(main.indexed_fraction());
   if (!record["crystal"].contains("indexed_fraction"))
-    record["crystal"]["indexed_fraction"] = main.indexed_fraction();
+    record["crystal"]["indexed_fraction"] = json()["indexed_fraction"];
   record.say("{}Indexed {:.0f}% of {} spots on frames {}-{}: reduced cell {:.2f}", prefix_,
              100 * main.indexed_fraction(), found.spots.size(), sweep.first_number + found.frames.begin,
              sweep.first_number + found.frames.end - 1,

@@ -103,6 +103,8 @@ TEST_F(Program, AMissingEmptyOrForeignFileExitsTwoByNameAndLeavesNothing) {
                                                {"show", path},
                                                {"refine", path, "--model", model, "-o", out},
                                                {"run", frames, "--model", path, "-o", out},
+                                               {"run", frames, "--reference", path, "-o", out},
+                                               {"run", frames, "--model", model, "--ligand", path, "-o", out},
                                                {"simulate", "--model", path, "-o", out}}) {
       const auto outcome = run_harker(arguments);
       EXPECT_EQ(outcome.status, 2) << arguments[0] << " " << name;
