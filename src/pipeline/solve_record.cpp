@@ -1,4 +1,5 @@
 #include "pipeline/solve_record.hpp"
+#include "report/rounding.hpp"
 
 #include <fmt/ranges.h>
 
@@ -6,8 +7,6 @@
 
 namespace harker {
 namespace {
-
-double rounded(double value, double steps = 10) { return std::round(value * steps) / steps; }
 
 std::string model_name(const Run& run, std::size_t model) {
   return run.options.models[model].path.filename().string();
@@ -36,12 +35,12 @@ void record_pieces(Run& run, const Placement& placement) {
     Json entry{{"model", model_name(run, piece.model)},
                {"source", piece.source},
                {"chains", piece.chains},
-               {"tfz", rounded(piece.z)},
-               {"llg", rounded(piece.gain)},
-               {"fraction", rounded(piece.fraction, 1000)},
-               {"rmsd", rounded(piece.rmsd, 100)},
-               {"clash", rounded(piece.clash, 100)}};
-    if (!std::isnan(piece.rotation_z)) entry["rfz"] = rounded(piece.rotation_z);
+               {"tfz", rounded(piece.z, 1)},
+               {"llg", rounded(piece.gain, 1)},
+               {"fraction", rounded(piece.fraction, 3)},
+               {"rmsd", rounded(piece.rmsd, 2)},
+               {"clash", rounded(piece.clash, 2)}};
+    if (!std::isnan(piece.rotation_z)) entry["rfz"] = rounded(piece.rotation_z, 1);
     record["placement"]["pieces"].push_back(entry);
   }
 }
@@ -52,8 +51,10 @@ void record_existing_fit(Record& record, const ExistingFit& fit) {
   const auto& chains = fit.model.first_model().chains;
   const auto copies =
       std::ranges::count_if(chains, [](const gemmi::Chain& chain) { return !chain.get_polymer().empty(); });
-  record["placement"] = {
-      {"verdict", "already placed"}, {"llg", rounded(fit.llg)}, {"tfz", rounded(fit.z)}, {"copies", copies}};
+  record["placement"] = {{"verdict", "already placed"},
+                         {"llg", rounded(fit.llg, 1)},
+                         {"tfz", rounded(fit.z, 1)},
+                         {"copies", copies}};
   record.say("The model is already placed in {}: LLG {:.0f}, TF Z {:.1f}", fit.setting.group->xhm(), fit.llg,
              fit.z);
   if (fit.shift > 0) record.detail("It was moved by {:.2f} A as a rigid body.", fit.shift);
@@ -78,7 +79,7 @@ void record_search(Run& run, const Placement& placement,
   std::vector<std::string> gains;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     Json entry{{"space_group", candidates[i]->xhm()}};
-    if (!std::isnan(placement.group_llg[i])) entry["llg"] = rounded(placement.group_llg[i]);
+    if (!std::isnan(placement.group_llg[i])) entry["llg"] = rounded(placement.group_llg[i], 1);
     record["placement"]["space_groups"].push_back(entry);
     gains.push_back(fmt::format("{}: {}", candidates[i]->xhm(), one_decimal(placement.group_llg[i])));
   }
@@ -86,7 +87,7 @@ void record_search(Run& run, const Placement& placement,
 }
 
 void record_trial(Record& record, const Placement& placement, double r_free, double limit) {
-  if (!std::isnan(r_free)) record["placement"]["trial_r_free"] = rounded(r_free, 1e4);
+  if (!std::isnan(r_free)) record["placement"]["trial_r_free"] = rounded(r_free);
   record.say("In doubt, as {}. Refinement gives R-free {:.3f}; under {:.3f} is beyond chance.",
              placement.doubt, r_free, limit);
 }
@@ -97,11 +98,11 @@ void record_verdict(Run& run, const Placement& placement) {
   keys["verdict"] = name_of(placement.verdict);
   if (placement.pieces.empty()) return;
 
-  keys["llg"] = rounded(placement.llg);
-  keys["tfz"] = rounded(placement.z);
+  keys["llg"] = rounded(placement.llg, 1);
+  keys["tfz"] = rounded(placement.z, 1);
   keys["copies"] = placement.copies;
-  keys["d_min"] = rounded(placement.d_min, 100);
-  keys["solvent_fraction"] = rounded(placement.solvent_fraction, 100);
+  keys["d_min"] = rounded(placement.d_min, 2);
+  keys["solvent_fraction"] = rounded(placement.solvent_fraction, 2);
   record_pieces(run, placement);
   if (placement.trimmed > 0)
     record.detail("  Left out {} residues that lie inside a neighbour", placement.trimmed);

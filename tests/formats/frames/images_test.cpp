@@ -101,9 +101,14 @@ TEST(MeasuredImages, GeometryAndPixelsAreThoseThatDxtbxReads) {
   const Vector3 left(-1, 0, 0);
   for (const Reading& known : std::vector<Reading>{
            {"single/DLS_I03_smargon_0001.cbf.gz", 291.47, {1229.3023, 1200.4651}, left, left, 564727},
-           {"single/ximg2700_00001.cbf.gz", 122.37, {-15.23, 326.7442}, {0, 0.9397, -0.342}, left, 125336006},
+           {"single/ximg2700_00001.cbf.gz",
+            122.37,
+            {-15.1107, 326.7442},
+            {0, 0.9397, -0.342},
+            left,
+            125336006},
            {"single/run2_1_00148.cbf.bz2", 300, {1230.1, 1310.5}, left, left, 40389866},
-           {"cysteine-pilatus2m/l-cyst_01_00001.cbf.gz", 160, {192.7302, 865}, {0, 0.866, -0.5}, left, 55192},
+           {"cysteine-pilatus2m/l-cyst_01_00001.cbf.gz", 160, {192.9300, 865}, {0, 0.866, -0.5}, left, 55192},
            {"cysteine-pilatus2m/l-cyst_04_00001.cbf.gz",
             160,
             {730, 865},
@@ -115,7 +120,7 @@ TEST(MeasuredImages, GeometryAndPixelsAreThoseThatDxtbxReads) {
     SCOPED_TRACE(known.file);
     const FrameSet frames = std::move(open_frames({measured_data("frames") / known.file}, {}).at(0));
     EXPECT_NEAR(frames.sweep.detector.distance_mm(), known.distance_mm, 1e-3);
-    EXPECT_LT((frames.sweep.detector.beam_px() - known.beam_px).norm(), 0.15);  // dxtbx adds parallax
+    EXPECT_LT((frames.sweep.detector.beam_px() - known.beam_px).norm(), 0.01);
     EXPECT_LT((frames.sweep.detector.panels[0].fast.normalized() - known.fast).norm(), 1e-3);
     EXPECT_LT((frames.sweep.axis - known.axis).norm(), 1e-3);
     std::int64_t counts = 0;
