@@ -46,7 +46,8 @@ void add_output_options(CLI::App& command, Options& options) {
   command
       .add_option_function<std::string>("--device", refuse_cuda,
                                         "Where to compute; this version has only the CPU")
-      ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+      ->type_name("auto|cpu")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}).description(""));
   command.add_flag("--quiet", options.quiet, "Print nothing but errors");
 }
 
@@ -117,12 +118,10 @@ void add_placement_options(CLI::App& command, Options& options) {
       ->trigger_on_parse();
   command.add_option("--fixed", options.fixed, "A part that is already placed, to search beside")
       ->type_name("FILE")
-      ->check(CLI::ExistingFile)
       ->needs("--model");
   command
       .add_option("--sequence", options.sequence, "The crystal's protein sequences, to prune the models by")
       ->type_name("FASTA")
-      ->check(CLI::ExistingFile)
       ->needs("--model");
 }
 
@@ -130,7 +129,6 @@ void add_refinement_options(CLI::App& command, Options& options) {
   command.add_option("--ligand", options.ligands, "Restraint dictionary for a ligand of the model")
       ->type_name("CIF")
       ->allow_extra_args(false)
-      ->check(CLI::ExistingFile)
       ->needs("--model");
   command.add_flag_callback(
              "--no-waters", [&] { options.waters = false; }, "Add no waters and remove none")
