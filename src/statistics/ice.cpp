@@ -16,10 +16,17 @@ constexpr std::array ring_spacings{3.895, 3.661, 3.439, 2.667, 2.248, 2.068, 1.9
 constexpr double reach = 0.006, slice_width = 0.0005;
 constexpr int min_per_slice = 12;
 
-struct Deviation {
+struct Point {
   double s = 0;
-  double size =
-      0;  ///< from the expected intensity, over the spread; clipped, so that it is the many that count
+  Measurement measured;
+  double expected = 0;
+
+  /// From an intensity, over the spread; clipped, so that it is the many that count.
+  [[nodiscard]] double deviation(double from) const {
+    constexpr double clip = 2.5;
+    const double spread = std::hypot(from, measured.sigma > 0 ? measured.sigma : 0);
+    return spread > 0 ? std::clamp((measured.value - from) / spread, -clip, clip) : 0;
+  }
 };
 
 struct Slice {
@@ -35,38 +42,61 @@ bool is_near_ring(double s) {
   return std::ranges::any_of(ring_spacings, [&](double d) { return std::abs(s - 1 / d) < reach; });
 }
 
-/// Of the reflections near any ring, in order of resolution, from a Wilson model of all the others.
-std::vector<Deviation> deviations_near_rings(const MergedData& data) {
-  constexpr double clip = 2.5;
-  MergedData near{data.cell, data.group}, clear = near;
+/// Every reflection, in order of resolution, with a Wilson model of those that are near no ring.
+std::vector<Point> points_of(const MergedData& data) {
+  MergedData clear{data.cell, data.group};
   for (const MergedReflection& reflection : data.reflections)
-    (is_near_ring(1 / data.cell.calculate_d(reflection.hkl)) ? near : clear)
-        .reflections.push_back(reflection);
-  if (clear.reflections.size() < near.reflections.size() / 2) return {};
-  const std::vector<float> expected = expected_intensities(near, fit_wilson(clear));
-  std::vector<Deviation> deviations;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    const Measurement measured = intensity_or_squared_amplitude(near.reflections[i]);
-    const double spread = std::hypot(expected[i], measured.sigma > 0 ? measured.sigma : 0);
-    deviations.push_back({1 / data.cell.calculate_d(near.reflections[i].hkl),
-                          std::clamp((measured.value - expected[i]) / spread, -clip, clip)});
-  }
-  std::ranges::stable_sort(deviations, {}, &Deviation::s);
-  return deviations;
+    if (!is_near_ring(1 / data.cell.calculate_d(reflection.hkl))) clear.reflections.push_back(reflection);
+  if (clear.reflections.size() <= data.reflections.size() / 3) return {};
+  const std::vector<float> expected = expected_intensities(data, fit_wilson(clear));
+  std::vector<Point> points(expected.size());
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    points[i] = {1 / data.cell.calculate_d(data.reflections[i].hkl),
+                 intensity_or_squared_amplitude(data.reflections[i]), expected[i]};
+  std::ranges::stable_sort(points, {}, &Point::s);
+  return points;
 }
 
-std::vector<Slice> slices_around(const std::vector<Deviation>& deviations, double s) {
+/// Sums of the deviations from `expected(point)`.
+template <typename Expected>
+std::vector<Slice> slices_around(const std::vector<Point>& points, double s, const Expected& expected) {
   std::vector<Slice> slices;
-  for (auto each = std::ranges::lower_bound(deviations, s - reach, {}, &Deviation::s);
-       each != deviations.end() && each->s < s + reach; ++each) {
+  for (auto each = std::ranges::lower_bound(points, s - reach, {}, &Point::s);
+       each != points.end() && each->s < s + reach; ++each) {
     if (slices.empty() ||
         (slices.back().count >= min_per_slice && each->s > slices.back().s_min + slice_width))
       slices.push_back({each->s});
     slices.back().s_max = each->s;
-    slices.back().sum += each->size;
+    slices.back().sum += each->deviation(expected(*each));
     ++slices.back().count;
   }
   return slices;
+}
+
+/// The mean intensity of the first few of these that are near no ring; 0 if there are none.
+template <typename Iterator>
+double level_of(Iterator first, Iterator last) {
+  constexpr int enough = 300;
+  double sum = 0;
+  int count = 0;
+  for (; first != last && count < enough; ++first)
+    if (!is_near_ring(first->s)) sum += first->measured.value, ++count;
+  return count > 0 ? std::max(sum / count, 0.0) : 0;
+}
+
+/// A ring rises above the reflections on both its sides, or dips below both. A step, as where intensities end
+/// abruptly, departs from the Wilson model too, but does neither.
+bool stands_out(const std::vector<Point>& points, double s) {
+  constexpr double shift = 0.5, sigmas = 4;
+  const auto middle = std::ranges::lower_bound(points, s, {}, &Point::s);
+  const auto [low, high] =
+      std::minmax({level_of(std::reverse_iterator(middle), points.rend()), level_of(middle, points.end())});
+  const auto passes = [&](double level, int direction) {
+    return std::ranges::any_of(
+        slices_around(points, s, [=](const Point&) { return level; }),
+        [=](const Slice& slice) { return direction * slice.sum > 0 && slice.is_shifted(shift, sigmas); });
+  };
+  return passes(high, 1) || passes(low, -1);
 }
 
 }  // namespace
@@ -75,12 +105,14 @@ std::vector<IceBand> find_ice_bands(const MergedData& data) {
   // A ring must be beyond doubt in one slice; its band then runs between the outermost that are likely
   // biased.
   constexpr double sure_shift = 0.7, sure_sigmas = 5.5, likely_shift = 0.4, likely_sigmas = 2.5;
-  const std::vector<Deviation> deviations = deviations_near_rings(data);
+  const std::vector<Point> points = points_of(data);
   std::vector<IceBand> bands;
   for (const double d : ring_spacings) {
-    std::vector<Slice> slices = slices_around(deviations, 1 / d);
+    std::vector<Slice> slices =
+        slices_around(points, 1 / d, [](const Point& point) { return point.expected; });
     if (std::ranges::none_of(slices,
-                             [](const Slice& slice) { return slice.is_shifted(sure_shift, sure_sigmas); }))
+                             [](const Slice& slice) { return slice.is_shifted(sure_shift, sure_sigmas); }) ||
+        !stands_out(points, 1 / d))
       continue;
     std::erase_if(slices, [](const Slice& slice) { return !slice.is_shifted(likely_shift, likely_sigmas); });
     bands.push_back(

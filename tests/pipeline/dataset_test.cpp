@@ -208,6 +208,13 @@ TEST_F(Datasets, OnlyWhatIceHasBiasedIsLeftOut) {
   EXPECT_EQ(count(icy, 0.004, 1), count(clean, 0.004, 1));
 }
 
+TEST_F(Datasets, IntensitiesThatEndAbruptlyBesideARingAreNotIce) {
+  UnmergedData data = PlantedSweep{{"P 21 21 21", {48, 57, 69, 90, 90, 90}, 1.9, 1000}}.observe();
+  for (Observation& each : data.observations)
+    if (data.cell.calculate_d(each.hkl) < 2.22) each.intensity *= 0.001F;
+  EXPECT_FALSE(Merging(given(data)).findings().contains("ice_rings"));
+}
+
 TEST_F(Datasets, AHandfulOfObservationsIsMergedWithoutInventedFigures) {
   for (const std::size_t count : {1, 2, 40}) {
     UnmergedData data = PlantedSweep{{}, 1}.observe();
