@@ -75,7 +75,7 @@ std::vector<Slice> slices_around(const std::vector<Point>& points, double s, con
 
 /// The mean intensity of the first few of these that are near no ring; 0 if there are none.
 template <typename Iterator>
-double level_of(Iterator first, Iterator last) {
+double level_of(Iterator first, const Iterator& last) {
   constexpr int enough = 300;
   double sum = 0;
   int count = 0;
