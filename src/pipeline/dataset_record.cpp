@@ -103,8 +103,7 @@ void record_crystal(Record& record, const MergedData& data,
                     std::span<const gemmi::SpaceGroup* const> candidates) {
   const gemmi::UnitCell& cell = data.cell;
   Json& crystal = record["crystal"];
-  crystal["cell"] = {rounded(cell.a),     rounded(cell.b),    rounded(cell.c),
-                     rounded(cell.alpha), rounded(cell.beta), rounded(cell.gamma)};
+  crystal["cell"] = rounded(cell);
   crystal["space_group"] = data.group->xhm();
   crystal["space_group_candidates"] = Json::array();
   for (const gemmi::SpaceGroup* group : candidates) crystal["space_group_candidates"].push_back(group->xhm());

@@ -11,14 +11,6 @@
 #include "report/rounding.hpp"
 
 namespace harker {
-namespace {
-
-std::array<double, 6> parameters(const gemmi::UnitCell& cell) {
-  return {rounded(cell.a),     rounded(cell.b),    rounded(cell.c),
-          rounded(cell.alpha), rounded(cell.beta), rounded(cell.gamma)};
-}
-
-}  // namespace
 
 SweepRecord::SweepRecord(Run& run, const FrameSet& frames, std::size_t index, std::size_t sweep_count)
     : run_(&run),
@@ -43,7 +35,7 @@ void SweepRecord::indexed(const Bootstrap& found) {
   record.say("{}Indexed {:.0f}% of {} spots on frames {}-{}: reduced cell {:.2f}", prefix_,
              100 * main.indexed_fraction(), found.spots.size(), sweep.first_number + found.frames.begin,
              sweep.first_number + found.frames.end - 1,
-             fmt::join(parameters(cell_of(main.lattice.reciprocal_basis)), " "));
+             fmt::join(rounded(cell_of(main.lattice.reciprocal_basis)), " "));
   record.detail("  typical error {:.2f} pixels and {:.2f} frames",
                 fmt::join(main.typical_error.head<2>(), ", "), main.typical_error.z());
   PixelMask shadows;
@@ -141,9 +133,9 @@ void record_lattice(Run& run, const gemmi::UnitCell& reduced_cell) {
   const Setting setting = conventional_setting(
       lattice, gemmi::find_lattice_symmetry_r(lattice.cell, greatest_obliquity_deg).sym_ops);
   Json& crystal = run.record["crystal"];
-  crystal["cell"] = parameters(gemmi::UnitCell(reduced_cell).changed_basis_backward(setting.reindex, false));
+  crystal["cell"] = rounded(gemmi::UnitCell(reduced_cell).changed_basis_backward(setting.reindex, false));
   crystal["space_group"] = setting.group->xhm();
-  crystal["reduced_cell"] = parameters(reduced_cell);
+  crystal["reduced_cell"] = rounded(reduced_cell);
 }
 
 }  // namespace harker
