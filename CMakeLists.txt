@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(harker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HARKER_BUILD_TESTS "Build the tests" ON)
+option(HARKER_CUDA "Build the CUDA path if nvcc is found" ON)
 option(HARKER_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,20 +30,22 @@ find_package(BZip2 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(fftw REQUIRED IMPORTED_TARGET fftw3f)
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 find_package(HDF5 REQUIRED COMPONENTS C)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(harker_core STATIC ${library_sources})
 target_include_directories(harker_core PUBLIC src)
-target_compile_options(harker_core PUBLIC -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno)
+set(compiler_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno)
+target_compile_options(harker_core PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:${compiler_options}>")
 # Highway dispatches between the baseline, AVX2 and AVX-512; its other x86 variants only lengthen the build.
 target_compile_definitions(harker_core PUBLIC
   HARKER_VERSION="${PROJECT_VERSION}"
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
 target_link_libraries(harker_core PUBLIC
   gemmi::gemmi_cpp Eigen3::Eigen hwy::hwy TBB::tbb fmt::fmt nlohmann_json::nlohmann_json
-  ZLIB::ZLIB BZip2::BZip2 PkgConfig::fftw PkgConfig::lz4 hdf5::hdf5)
+  ZLIB::ZLIB BZip2::BZip2 PkgConfig::fftw PkgConfig::lz4 PkgConfig::zstd hdf5::hdf5)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(harker ${cli_sources})

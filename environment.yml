@@ -13,6 +13,7 @@ dependencies:
   - gemmi=0.7.5
   - hdf5=1.14
   - lz4-c=1.10
+  - zstd=1.5
   - zlib=1.3
   - bzip2=1.0
   - libhwy=1.4
