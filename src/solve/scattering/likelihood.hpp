@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cmath>
+#include <tuple>
+
+#include "solve/scattering/bessel_series.hpp"
 
 namespace harker {
 
@@ -25,23 +28,22 @@ constexpr Real polynomial([[maybe_unused]] Real t, double c0, Rest... rest) {
   }
 }
 
-/// For x >= 0, to 1e-6 (Abramowitz & Stegun 9.8.1 to 9.8.4).
+template <typename Real, std::size_t size>
+constexpr Real polynomial(Real t, const std::array<double, size>& rising) {
+  return std::apply([t](auto... c) { return polynomial(t, c...); }, rising);
+}
+
+/// For x >= 0.
 template <typename Real>
 ScaledBessel<Real> scaled_bessel(Real x) {
-  constexpr Real join = 3.75;
+  constexpr Real join = bessel::join;
   if (x < join) {
     const Real t = x * x / (join * join);
-    return {polynomial(t, 1.0, 3.5156229, 3.0899424, 1.2067492, 0.2659732, 0.0360768, 0.0045813),
-            x * polynomial(t, 0.5, 0.87890594, 0.51498869, 0.15084934, 0.02658733, 0.00301532, 0.00032411),
-            0};
+    return {polynomial(t, bessel::near_i0()), x * polynomial(t, bessel::near_i1()), 0};
   }
   const Real t = join / x;
   const Real root = std::sqrt(t / join);
-  return {root * polynomial(t, 0.39894228, 0.01328592, 0.00225319, -0.00157565, 0.00916281, -0.02057706,
-                            0.02635537, -0.01647633, 0.00392377),
-          root * polynomial(t, 0.39894228, -0.03988024, -0.00362018, 0.00163801, -0.01031555, 0.02282967,
-                            -0.02895312, 0.01787654, -0.00420059),
-          x};
+  return {root * polynomial(t, bessel::far_i0()), root * polynomial(t, bessel::far_i1()), x};
 }
 
 /// An observed amplitude, the amplitude that the model predicts (D Fc), and the variance of the complex
