@@ -8,15 +8,10 @@
 #include "base/errors.hpp"
 #include "base/units.hpp"
 #include "crystal/sensor.hpp"
+#include "formats/anode.hpp"
 
 namespace harker {
 namespace {
-
-/// K-alpha of Ag, In, Mo, Ga, Cu, Co and Cr: an unpolarised laboratory source.
-bool is_anode_line(double wavelength) {
-  constexpr std::array lines{0.5608, 0.5136, 0.7107, 1.3414, 1.5418, 1.7903, 2.2910};
-  return std::ranges::any_of(lines, [&](double line) { return std::abs(wavelength - line) < 3e-4; });
-}
 
 /// Beamlines write 0, or worse, for what they do not know.
 void drop_unless_within(Stated<double>& stated, double least, double most) {

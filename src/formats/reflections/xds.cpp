@@ -5,6 +5,7 @@
 #include <gemmi/xds2mtz.hpp>
 
 #include "base/errors.hpp"
+#include "formats/anode.hpp"
 
 namespace harker {
 
@@ -17,7 +18,7 @@ gemmi::Mtz parse_xds(const std::filesystem::path& path, const std::string& text)
   // INTEGRATE corrects for an unpolarised beam and its file does not tell the true state. A synchrotron's
   // beam is polarised in the horizontal plane, which in XDS's usual frame is normal to y.
   constexpr double synchrotron_polarisation = 0.99;
-  if (xds.generated_by == "INTEGRATE" && !gemmi::likely_in_house_source(xds.wavelength))
+  if (xds.generated_by == "INTEGRATE" && !is_anode_line(xds.wavelength))
     xds.apply_polarization_correction(synchrotron_polarisation, {0, 1, 0});
   // Nor does it give the detector's limit. That shows as a greatest pixel value which several reflections
   // share.
