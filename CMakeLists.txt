@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(harker VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HARKER_BUILD_TESTS "Build the tests" ON)
-option(HARKER_CUDA "Build the CUDA path if nvcc is found" ON)
 option(HARKER_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,6 +17,7 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${HARKER_WARNINGS_AS_ERRORS})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+include(cmake/cuda.cmake)
 find_package(gemmi 0.7.5 CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
@@ -36,6 +36,7 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 add_library(harker_core STATIC ${library_sources})
+harker_add_kernels(harker_core src/*.cu)
 target_include_directories(harker_core PUBLIC src)
 set(compiler_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno)
 target_compile_options(harker_core PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:${compiler_options}>")
@@ -46,6 +47,11 @@ target_compile_definitions(harker_core PUBLIC
 target_link_libraries(harker_core PUBLIC
   gemmi::gemmi_cpp Eigen3::Eigen hwy::hwy TBB::tbb fmt::fmt nlohmann_json::nlohmann_json
   ZLIB::ZLIB BZip2::BZip2 PkgConfig::fftw PkgConfig::lz4 PkgConfig::zstd hdf5::hdf5)
+if(harker_has_cuda)
+  target_link_libraries(harker_core PUBLIC ${CMAKE_DL_LIBS})
+  set_source_files_properties(src/compute/cuda_card.cpp src/compute/device_fft.cpp PROPERTIES
+    COMPILE_OPTIONS "-DHARKER_HAVE_CUDA;-isystem${CUDAToolkit_TARGET_DIR}/include")
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(harker ${cli_sources})

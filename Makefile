@@ -1,8 +1,9 @@
 # Every target creates the conda-forge environment first if it is missing (see tools/with-env).
 ENV := tools/with-env
 CMAKE_OPTIONS ?=
+ARCHITECTURES ?= 75-real;80-real;90-real;100-real;120
 
-.PHONY: build configure test demo lint format bench clean
+.PHONY: build configure test demo lint format bench bundle clean
 
 build: configure
 	$(ENV) cmake --build build --target harker
@@ -21,11 +22,17 @@ lint: configure
 	$(ENV) python tools/lint.py
 
 format:
-	find src tests -name '*.[ch]pp' | xargs $(ENV) clang-format -i
+	find src tests bench -name '*.[ch]pp' -o -name '*.cu' | xargs $(ENV) clang-format -i
 	$(ENV) ruff format --quiet tools bench
 
 bench: build
 	$(ENV) python bench/side_by_side.py
+
+bundle:
+	$(ENV) cmake -S . -B build/bundle -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  -DCMAKE_CUDA_ARCHITECTURES="$(ARCHITECTURES)"
+	$(ENV) cmake --build build/bundle
+	tools/bundle build/bundle build/harker-bundle.tar.gz
 
 clean:
 	rm -rf build

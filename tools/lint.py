@@ -17,13 +17,18 @@ PASSED = Path(os.environ.get("HARKER_CACHE", ROOT / "build")) / "clang-tidy-pass
 SETTINGS = [ROOT / ".clang-tidy", ROOT / "environment.yml"]
 # The environment's compiler searches its include folder unasked, so the compile commands do not name it.
 CLANG_TIDY = ["clang-tidy", "--quiet", f"-p={ROOT / 'build'}", f"--extra-arg=-idirafter{sys.prefix}/include"]
+# Kernels are checked as the host executor compiles them.
+AS_PLAIN_CPP = ["--", "-xc++", "-std=c++20", f"-I{ROOT}/src", f"-I{ROOT}/tests"]
+AS_PLAIN_CPP += [f"-isystem{sys.prefix}/include/eigen3", f"--gcc-toolchain={sys.prefix}"]
+AS_PLAIN_CPP += [f"--target={sysroot.parent.name}" for sysroot in Path(sys.prefix).glob("*/sysroot")]
+SUFFIXES = (".cpp", ".hpp", ".cu")
 
 
 def with_project_headers(source: Path) -> set[Path]:
     found, waiting = {source}, [source]
     while waiting:
         for name in re.findall(r'^#include "(.+)"', waiting.pop().read_text(), re.MULTILINE):
-            for header in (ROOT / "src" / name, ROOT / "tests" / name):
+            for header in (ROOT / "src" / name, ROOT / "tests" / name, source.parent / name):
                 if header.exists() and header not in found:
                     found.add(header)
                     waiting.append(header)
@@ -35,7 +40,8 @@ def tidy(source: Path) -> bool:
     stamp = PASSED / hashlib.sha256(content).hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run([*CLANG_TIDY, source], capture_output=True, text=True)
+    command = [*CLANG_TIDY, str(source), *(AS_PLAIN_CPP if source.suffix == ".cu" else [])]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False
@@ -48,8 +54,8 @@ def succeeds(*command: str | Path) -> bool:
 
 
 def main() -> int:
-    paths = [Path(name).resolve() for name in sys.argv[1:]] or [ROOT / "src", ROOT / "tests"]
-    files = sorted(file for path in paths for file in ([path] if path.is_file() else path.rglob("*.[ch]pp")))
+    paths = [Path(name).resolve() for name in sys.argv[1:]] or [ROOT / "src", ROOT / "tests", ROOT / "bench"]
+    files = sorted(file for path in paths for file in (path, *path.rglob("*")) if file.suffix in SUFFIXES)
     scripts = sorted(script for folder in ("tools", "bench") for script in (ROOT / folder).glob("*.py"))
     PASSED.mkdir(parents=True, exist_ok=True)
     results = [
@@ -59,7 +65,7 @@ def main() -> int:
         succeeds("mypy", "--strict", *scripts),
     ]
     with ThreadPoolExecutor(os.process_cpu_count()) as pool:
-        results += pool.map(tidy, [file for file in files if file.suffix == ".cpp"])
+        results += pool.map(tidy, [file for file in files if file.suffix != ".hpp"])
     print("lint: clean" if all(results) else "lint: failed")
     return 0 if all(results) else 1
 

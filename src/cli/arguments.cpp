@@ -39,14 +39,15 @@ void add_output_options(CLI::App& command, Options& options) {
   command.add_option("--threads", options.threads, "Use at most this many; by default one for each core")
       ->type_name("N")
       ->check(between(1, 4096));
-  const auto refuse_cuda = [](const std::string& device) {
-    if (device == "cuda")
-      throw InputError("--device cuda: this version has no CUDA path; use --device cpu, or leave it out");
+  const auto set_device = [&](const std::string& name) {
+    options.device = name == "cuda"  ? DeviceChoice::Cuda
+                     : name == "cpu" ? DeviceChoice::Cpu
+                                     : DeviceChoice::Auto;
   };
   command
-      .add_option_function<std::string>("--device", refuse_cuda,
-                                        "Where to compute; this version has only the CPU")
-      ->type_name("auto|cpu")
+      .add_option_function<std::string>("--device", set_device,
+                                        "Where to compute; by default a stage goes to a GPU if that pays")
+      ->type_name("auto|cpu|cuda")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}).description(""));
   command.add_flag("--quiet", options.quiet, "Print nothing but errors");
 }

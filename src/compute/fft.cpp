@@ -10,6 +10,7 @@
 #include <new>
 #include <numeric>
 
+#include "compute/fftw_planner.hpp"
 #include "compute/parallel.hpp"
 
 namespace harker {
@@ -53,11 +54,10 @@ fftwf_plan make_plan(Shape shape, int n, int columns, int sign) {
                               : fftwf_plan_dft_c2r_1d(n, in, *out, flags);
 }
 
-/// Plans are made once and kept. FFTW's planner serves one thread at a time; executing a plan needs no lock.
+/// Plans are made once and kept.
 fftwf_plan plan_for(Shape shape, int n, int sign, int columns = 0) {
-  static std::mutex mutex;
   static std::map<std::tuple<Shape, int, int, int>, fftwf_plan> plans;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(fftw_planner_mutex);
   fftwf_plan& plan = plans[{shape, n, columns, sign}];
   if (plan == nullptr) plan = make_plan(shape, n, columns, sign);
   return plan;

@@ -7,6 +7,7 @@
 #include "formats/models/monomer_file.hpp"
 #include "formats/models/sequence_file.hpp"
 #include "formats/reflections/reflection_file.hpp"
+#include "pipeline/devices.hpp"
 #include "pipeline/frames.hpp"
 #include "pipeline/refinement.hpp"
 #include "pipeline/solve.hpp"
@@ -50,6 +51,7 @@ void check_side_inputs(const Options& options) {
 
 void run_stages(Command command, Run& run) {
   const bool from_frames = starts_from_frames(command, run.options);
+  open_required_card(run);
   if (command == Command::Index) return index_frames(run);
   if (command == Command::Refine && run.options.models.size() > 1)
     throw InputError(run.options.models[1].path,

@@ -19,12 +19,15 @@ struct ModelOption {
   std::optional<int> copies;
 };
 
+enum class DeviceChoice { Auto, Cpu, Cuda };
+
 /// What the user asked for. docs/commands.md describes each option.
 struct Options {
   std::vector<std::filesystem::path> inputs;
   std::vector<ModelOption> models;
   std::filesystem::path output;  ///< empty for a fresh harker-N
   int threads = 0;
+  DeviceChoice device = DeviceChoice::Auto;
   bool quiet = false;
 
   // Starting values that replace the header's.

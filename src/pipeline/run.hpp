@@ -6,11 +6,14 @@
 
 namespace harker {
 
+class Device;
+
 /// What every step of the pipeline is handed: the request, the record to speak to, and the place to write.
 struct Run {
   const Options& options;
   Record& record;
   OutputFolder& output;
+  std::shared_ptr<Device> card;  ///< null until a stage has needed it
 };
 
 }  // namespace harker

@@ -37,7 +37,7 @@ void Record::finish(const std::string& failure) {
 
 Record::Stage::Stage(Record& record, std::string name)
     : record_(record), name_(std::move(name)), seconds_(&record.seconds_[name_]) {
-  record_.json_["device"][name_] = "cpu";
+  record_.json_["device"].emplace(name_, "cpu");
   record_.console_.show_progress(name_, 0);
 }
 

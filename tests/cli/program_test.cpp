@@ -116,6 +116,7 @@ TEST_F(Program, AMissingEmptyOrForeignFileExitsTwoByNameAndLeavesNothing) {
 
 TEST_F(Program, AnOptionThatCannotBeObeyedIsRefused) {
   simulate("2");
+  setenv("CUDA_VISIBLE_DEVICES", "", 1);
   for (const std::vector<std::string>& options :
        std::vector<std::vector<std::string>>{{"--device", "cuda"},
                                              {"--resolution", "nan"},

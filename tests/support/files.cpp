@@ -12,7 +12,19 @@ namespace harker::testing {
 
 namespace fs = std::filesystem;
 
-fs::path source_path(const std::string& relative) { return fs::path(HARKER_SOURCE_DIR) / relative; }
+namespace {
+
+/// The bundle, which is unpacked elsewhere, says where things are.
+const char* place_of(const char* variable, const char* when_built) {
+  const char* place = std::getenv(variable);
+  return place != nullptr ? place : when_built;
+}
+
+}  // namespace
+
+fs::path source_path(const std::string& relative) {
+  return fs::path(place_of("HARKER_SOURCE_DIR", HARKER_SOURCE_DIR)) / relative;
+}
 
 fs::path measured_data(const std::string& relative) {
   const char* folder = std::getenv("HARKER_TEST_DATA");
@@ -33,7 +45,7 @@ TemporaryFolder::~TemporaryFolder() {
 Outcome run_harker(const std::vector<std::string>& arguments) {
   const TemporaryFolder folder;
   const fs::path capture = folder / "output";
-  std::vector<std::string> words{HARKER_PROGRAM};
+  std::vector<std::string> words{place_of("HARKER_PROGRAM", HARKER_PROGRAM)};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers(words.size() + 1, nullptr);
   for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();

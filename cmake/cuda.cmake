@@ -1,0 +1,37 @@
+# Kernels are in .cu files. With nvcc they are compiled for the card and for the host executor; without it they
+# are plain C++, for the host executor alone.
+option(HARKER_CUDA "Build the CUDA path if nvcc is found" ON)
+
+if(HARKER_CUDA)
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER} CACHE FILEPATH "The compiler that nvcc hands host code to")
+  include(CheckLanguage)
+  check_language(CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+
+if(HARKER_CUDA AND CMAKE_CUDA_COMPILER AND TARGET CUDA::cufft)
+  set(harker_has_cuda ON)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    # This machine's cards; without one, code that the driver translates for any card from Turing on.
+    execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_card OUTPUT_QUIET ERROR_QUIET)
+    if(no_card)
+      set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "CUDA architectures")
+    else()
+      set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
+    endif()
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+  enable_language(CUDA)
+  set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-fno-math-errno>")
+endif()
+
+function(harker_add_kernels target)
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${ARGN})
+  target_sources(${target} PRIVATE ${kernels})
+  if(NOT harker_has_cuda)
+    set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
