@@ -29,10 +29,20 @@ void complex_fft_2d(std::span<Complex> values, int rows, int columns, int sign);
 using GridSize = std::array<int, 3>;
 
 /// A grid coordinate brought into 0 .. size - 1.
-inline int wrapped(int i, int size) {
+constexpr int wrapped(int i, int size) {
   if (i >= 0 && i < size) return i;
   const int rest = i % size;
   return rest < 0 ? rest + size : rest;
+}
+
+constexpr std::size_t point_count(const GridSize& size) {
+  return std::size_t{1} * size[0] * size[1] * size[2];
+}
+
+/// The place of any point in a grid without padding.
+constexpr std::size_t point_index(const GridSize& size, int u, int v, int w) {
+  return wrapped(u, size[0]) +
+         size[0] * (wrapped(v, size[1]) + std::size_t{1} * size[1] * wrapped(w, size[2]));
 }
 
 /// The parts of a transform that can be skipped.
@@ -57,9 +67,8 @@ class FourierGrid {
   explicit FourierGrid(const GridSize& size);
 
   [[nodiscard]] const GridSize& size() const { return size_; }
-  [[nodiscard]] std::size_t point_count() const { return std::size_t{1} * size_[0] * size_[1] * size_[2]; }
+  [[nodiscard]] std::size_t point_count() const { return harker::point_count(size_); }
   [[nodiscard]] std::size_t row_stride() const { return row_stride_; }
-  [[nodiscard]] std::size_t plane_stride() const { return plane_stride_; }
 
   float* row(int v, int w) { return &memory_[v * row_stride_ + w * plane_stride_]; }
   [[nodiscard]] const float* row(int v, int w) const { return &memory_[v * row_stride_ + w * plane_stride_]; }

@@ -184,9 +184,13 @@ HARKER_HOST_DEVICE Integer atomic_add(Integer& target, std::type_identity_t<Inte
 #endif
 }
 
-HARKER_HOST_DEVICE inline std::uint32_t atomic_or(std::uint32_t& target, std::uint32_t bits) {
+template <typename Integer>
+HARKER_HOST_DEVICE Integer atomic_or(Integer& target, std::type_identity_t<Integer> bits) {
 #ifdef __CUDA_ARCH__
-  return atomicOr(&target, bits);
+  if constexpr (sizeof(Integer) == 8)
+    return atomicOr(reinterpret_cast<unsigned long long*>(&target), static_cast<unsigned long long>(bits));
+  else
+    return atomicOr(&target, bits);
 #else
   return std::atomic_ref(target).fetch_or(bits);
 #endif
