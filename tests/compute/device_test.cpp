@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <complex>
 #include <numbers>
 #include <numeric>
