@@ -1,10 +1,13 @@
 #include "codecs/pixel_stream.hpp"
 
 #include <lz4.h>
+#include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "codecs/bitshuffle.hpp"
@@ -34,6 +37,15 @@ void decompress_lz4(std::string_view block, char* out, std::size_t size) {
   if (got != static_cast<int>(size)) throw DamagedPixels();
 }
 
+void decompress_zstd(std::string_view block, char* out, std::size_t size) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  if (ZSTD_decompressDCtx(context.get(), out, size, block.data(), block.size()) != size)
+    throw DamagedPixels();
+}
+
+bool is_bitshuffled(Codec codec) { return codec == Codec::BitshuffleLz4 || codec == Codec::BitshuffleZstd; }
+
 template <typename Stored>
 void convert(std::string_view bytes, std::uint32_t largest, std::int32_t* pixels) {
   for (std::size_t i = 0; i < bytes.size() / sizeof(Stored); ++i) {
@@ -57,7 +69,8 @@ void convert_ccd(std::string_view bytes, bool big_endian, std::int32_t* pixels) 
 PixelStream::PixelStream(const EncodedPixels& encoded, std::size_t pixel_count)
     : rest_(encoded), pixels_left_(pixel_count) {
   if (rest_.codec == Codec::Lz4) expand_lz4();
-  if (rest_.codec != Codec::BitshuffleLz4) return;
+  if (rest_.codec == Codec::Deflate) inflate();
+  if (!is_bitshuffled(rest_.codec)) return;
   block_pixels_ = take_filter_header() / rest_.type.bytes;
   if (block_pixels_ == 0 || block_pixels_ % 8 != 0) throw DamagedPixels();
   block_pixels_ = std::min(block_pixels_, pixel_count);
@@ -86,6 +99,16 @@ void PixelStream::expand_lz4() {
   rest_ = {Codec::Raw, rest_.type, {scratch_.data(), scratch_.size()}};
 }
 
+void PixelStream::inflate() {
+  scratch_.resize(pixels_left_ * rest_.type.bytes);
+  uLongf size = scratch_.size();
+  if (uncompress(reinterpret_cast<Bytef*>(scratch_.data()), &size,
+                 reinterpret_cast<const Bytef*>(rest_.bytes.data()), rest_.bytes.size()) != Z_OK ||
+      size != scratch_.size())
+    throw DamagedPixels();
+  rest_ = {Codec::Raw, rest_.type, {scratch_.data(), scratch_.size()}};
+}
+
 void PixelStream::read_raw(std::int32_t* pixels, std::size_t count) {
   const std::string_view bytes = take(rest_.bytes, count * rest_.type.bytes);
   if (rest_.codec == Codec::CcdLittleEndian || rest_.codec == Codec::CcdBigEndian)
@@ -93,7 +116,7 @@ void PixelStream::read_raw(std::int32_t* pixels, std::size_t count) {
   const std::uint32_t largest = largest_count(rest_.type);
   if (rest_.type.bytes == 1) convert<std::uint8_t>(bytes, largest, pixels);
   if (rest_.type.bytes == 2) convert<std::uint16_t>(bytes, largest, pixels);
-  if (rest_.type.bytes == 4) convert<std::uint32_t>(bytes, largest, pixels);
+  if (rest_.type.bytes == 4) std::memcpy(pixels, bytes.data(), bytes.size());
 }
 
 std::size_t PixelStream::read_shuffled_block(std::int32_t* pixels) {
@@ -102,16 +125,16 @@ std::size_t PixelStream::read_shuffled_block(std::int32_t* pixels) {
     return std::exchange(pixels_left_, 0);
   }
   const std::size_t count = std::min(block_pixels_, pixels_left_) / 8 * 8;
-  decompress_lz4(take(rest_.bytes, take_big_endian(rest_.bytes, 4)), scratch_.data(),
-                 count * rest_.type.bytes);
+  const auto decompress = rest_.codec == Codec::BitshuffleLz4 ? decompress_lz4 : decompress_zstd;
+  decompress(take(rest_.bytes, take_big_endian(rest_.bytes, 4)), scratch_.data(), count * rest_.type.bytes);
   unshuffle_bits(reinterpret_cast<const std::uint8_t*>(scratch_.data()), count, rest_.type, pixels);
   pixels_left_ -= count;
   return count;
 }
 
-std::size_t PixelStream::read(std::int32_t* pixels, std::size_t wanted) {
+std::size_t PixelStream::read_stored(std::int32_t* pixels, std::size_t wanted) {
   if (wanted > pixels_left_) throw DamagedPixels();
-  if (rest_.codec == Codec::BitshuffleLz4) {
+  if (is_bitshuffled(rest_.codec)) {
     std::size_t done = 0;
     while (done < wanted) done += read_shuffled_block(pixels + done);
     return done;
@@ -123,6 +146,41 @@ std::size_t PixelStream::read(std::int32_t* pixels, std::size_t wanted) {
   }
   pixels_left_ -= wanted;
   return wanted;
+}
+
+std::size_t PixelStream::read(std::int32_t* pixels, std::size_t wanted) {
+  const std::size_t count = read_stored(pixels, wanted);
+  if (const PixelType type = rest_.type; type.lift != 0)
+    for (std::int32_t& pixel : std::span(pixels, count)) pixel = lifted(pixel, type);
+  return count;
+}
+
+std::vector<std::int32_t> decode_pixels(const EncodedPixels& encoded, std::size_t pixel_count) {
+  PixelStream stream(encoded, pixel_count);
+  std::vector<std::int32_t> pixels(pixel_count + stream.overshoot());
+  pixels.resize(stream.read(pixels.data(), pixel_count));
+  return pixels;
+}
+
+std::string expand_chunk(Codec codec, int element_bytes, std::string_view chunk) {
+  constexpr std::size_t largest_chunk = std::size_t{1} << 32;  // HDF5's limit
+  constexpr std::size_t piece = 1 << 14;
+  std::string_view header = chunk;
+  const std::size_t size = take_big_endian(header, 8);
+  if (size > largest_chunk || (element_bytes != 1 && element_bytes != 2 && element_bytes != 4))
+    throw DamagedPixels();
+  // An unsigned pixel is only changed if all its bits are set, and then to -1, whose low bytes are the same.
+  const std::size_t count = size / element_bytes;
+  PixelStream stream({codec, {element_bytes, false}, chunk}, count);
+  std::vector<std::int32_t> pixels(piece + stream.overshoot());
+  std::string bytes(size + sizeof pixels[0], '\0');
+  for (std::size_t done = 0; done < count;) {
+    const std::size_t got = stream.read(pixels.data(), std::min(piece, count - done));
+    for (std::size_t i = 0; i < got; ++i)
+      std::memcpy(&bytes[done++ * element_bytes], &pixels[i], sizeof pixels[0]);
+  }
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace harker

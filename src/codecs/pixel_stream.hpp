@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "codecs/encoded_pixels.hpp"
@@ -20,10 +21,12 @@ class PixelStream {
   std::size_t read(std::int32_t* pixels, std::size_t wanted);
 
  private:
+  std::size_t read_stored(std::int32_t* pixels, std::size_t wanted);
   std::size_t read_shuffled_block(std::int32_t* pixels);
   void read_raw(std::int32_t* pixels, std::size_t count);
   std::size_t take_filter_header();
   void expand_lz4();
+  void inflate();
 
   EncodedPixels rest_;
   std::size_t pixels_left_;
@@ -31,5 +34,11 @@ class PixelStream {
   std::int32_t previous_ = 0;
   std::vector<char> scratch_;
 };
+
+/// A whole array at once.
+std::vector<std::int32_t> decode_pixels(const EncodedPixels& encoded, std::size_t pixel_count);
+
+/// The bytes that a chunk of HDF5 filter 32004 or 32008 was made from, whatever they mean.
+std::string expand_chunk(Codec codec, int element_bytes, std::string_view chunk);
 
 }  // namespace harker

@@ -7,6 +7,7 @@
 #include "pipeline/sweep_input.hpp"
 #include "pipeline/sweep_record.hpp"
 #include "reduce/index/basis.hpp"
+#include "reduce/spots/noise.hpp"
 #include "reduce/symmetry/join_sweeps.hpp"
 
 namespace harker {
@@ -88,7 +89,7 @@ std::vector<Job> index_sweeps(Run& run, std::span<FrameSet> sweeps) {
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Sweep& sweep = sweeps[i].sweep;
     if (sweep.step == 0) continue;
-    if (!sweep.detector.counts_photons) sweep.detector.gain = estimate_gain(jobs[i].reader, sweep);
+    if (!sweep.detector.counts_photons) sweep.detector = with_measured_noise(jobs[i].reader, sweep);
     jobs[i].found = bootstrap(jobs[i].reader, sweep);
     jobs[i].reader.mask.add(jobs[i].found.hot_pixels);
     jobs[i].reader.mask.add(jobs[i].found.shadows);

@@ -34,11 +34,13 @@ struct Options {
   std::optional<std::array<double, 2>> beam_px;
   std::optional<double> distance_mm;
   std::optional<double> wavelength;
+  std::optional<std::array<double, 6>> cell;  ///< A and degrees, with any centring
 
   // Binding.
   const gemmi::SpaceGroup* space_group = nullptr;
   std::optional<double> resolution;
   std::vector<FrameRange> frames;
+  std::filesystem::path mask;  ///< empty for none
   std::vector<std::string> columns;
   std::filesystem::path reference;  ///< empty for none
   std::vector<std::filesystem::path> ligands;

@@ -88,7 +88,8 @@ void extend_survey(Survey& survey, int end, const FrameReader& reader, const Swe
     const bool whole =
         sweep.present[frame] && reader.for_each_band(sweep.first_number + frame, [&](const Band& band) {
           const std::scoped_lock lock(band_locks[band.first_row / FrameReader::band_rows]);
-          threshold_band(band, strong, &survey.background[std::size_t{1} * band.first_row * band.width]);
+          threshold_band(band, static_cast<float>(sweep.detector.pedestal), strong,
+                         &survey.background[std::size_t{1} * band.first_row * band.width]);
         });
     if (whole)
       ++frames_read;
@@ -97,24 +98,6 @@ void extend_survey(Survey& survey, int end, const FrameReader& reader, const Swe
     std::ranges::sort(strong, {}, &StrongPixel::index);
   });
   survey.frames_read += frames_read;
-}
-
-double estimate_gain(const FrameReader& reader, const Sweep& sweep) {
-  constexpr int apart = 4;  // beyond the point spread, which correlates closer pixels
-  constexpr double median_of_chi_squared = 0.4549;
-  std::vector<double> ratios;
-  for (int frame = 0; frame < sweep.frame_count() && ratios.empty(); ++frame)
-    reader.for_each_band(sweep.first_number + frame, [&](const Band& band) {
-      for (int x = 0; x + apart < band.width; ++x) {
-        const double a = band.pixels[x];
-        const double b = band.pixels[x + apart];
-        const double counts = a + b - 2 * sweep.detector.pedestal;
-        if (a >= 0 && b >= 0 && counts > 0) ratios.push_back(square(a - b) / counts);
-      }
-    });
-  if (ratios.empty()) return 1;
-  std::ranges::nth_element(ratios, ratios.begin() + std::ssize(ratios) / 2);
-  return std::max(ratios[ratios.size() / 2] / median_of_chi_squared, 0.01);
 }
 
 std::vector<PixelMask::Run> find_hot_pixels(const Survey& survey, const Sweep& sweep) {

@@ -21,9 +21,6 @@ struct Survey {
 /// Thresholds the frames from the end of the survey up to `end`.
 void extend_survey(Survey& survey, int end, const FrameReader& reader, const Sweep& sweep);
 
-/// The gain of a detector that does not count photons, from the differences between nearby pixels of a frame.
-double estimate_gain(const FrameReader& reader, const Sweep& sweep);
-
 /// Pixels that are strong on nearly every frame, which no reflection is.
 std::vector<PixelMask::Run> find_hot_pixels(const Survey& survey, const Sweep& sweep);
 

@@ -39,7 +39,7 @@ HWY_INLINE void for_each_vector(const Band& band, int left, const Visit& visit) 
 }
 
 /// From the tile's valid pixels up to `ceiling`.
-TileLevel tile_level(const Band& band, int left, std::int32_t ceiling) {
+TileLevel tile_level(const Band& band, float pedestal, int left, std::int32_t ceiling) {
   const Ints ints;
   const Floats floats;
   auto count = hn::Zero(ints);
@@ -57,21 +57,23 @@ TileLevel tile_level(const Band& band, int left, std::int32_t ceiling) {
   });
   const auto n = static_cast<float>(std::max(1, hn::ReduceSum(ints, count)));
   const float mean = hn::ReduceSum(floats, sum) / n;
-  const float variance = std::max(mean, hn::ReduceSum(floats, squares) / n - mean * mean);
+  const float variance = std::max({0.0F, mean - pedestal, hn::ReduceSum(floats, squares) / n - mean * mean});
   // The constant allows for the skew of a Poisson distribution at low counts.
   const float threshold = std::min(mean + 3.5F * std::sqrt(variance) + 1.5F, 2e9F);
   return {mean, static_cast<std::int32_t>(threshold), hn::ReduceMax(ints, highest)};
 }
 
-void threshold(const Band& band, std::vector<StrongPixel>& strong, std::int32_t* background) {
+void threshold(const Band& band, float pedestal, std::vector<StrongPixel>& strong, std::int32_t* background) {
   const Ints ints;
+  const auto zero = static_cast<std::int32_t>(pedestal);
   const auto first_index = static_cast<std::uint32_t>(band.first_row * band.width);
   for (int left = 0; left < band.width; left += tile_width) {
-    TileLevel level = tile_level(band, left, INT32_MAX);
+    TileLevel level = tile_level(band, pedestal, left, INT32_MAX);
     // A pixel or two just over the threshold hardly move it; real spots do, and are clipped away.
-    for (int pass = 0, clipped = level.highest; pass < 2 && clipped > 2 * level.threshold; ++pass) {
+    for (int pass = 0, clipped = level.highest;
+         pass < 2 && clipped - zero > 2 * std::int64_t{level.threshold - zero}; ++pass) {
       clipped = level.threshold;
-      level = tile_level(band, left, clipped);
+      level = tile_level(band, pedestal, left, clipped);
     }
     const auto limit = hn::Set(ints, level.threshold);
     for_each_vector(band, left, [&](auto pixels, int at, int inside) HWY_ATTR {
@@ -94,8 +96,9 @@ namespace harker {
 
 HWY_EXPORT(threshold);
 
-void threshold_band(const Band& band, std::vector<StrongPixel>& strong, std::int32_t* background) {
-  HWY_DYNAMIC_DISPATCH(threshold)(band, strong, background);
+void threshold_band(const Band& band, float pedestal, std::vector<StrongPixel>& strong,
+                    std::int32_t* background) {
+  HWY_DYNAMIC_DISPATCH(threshold)(band, pedestal, strong, background);
 }
 
 }  // namespace harker

@@ -15,6 +15,7 @@ struct StrongPixel {
 /// Appends, in no particular order, the pixels that stand out from their tile of the band, whose mean and
 /// variance are taken with spots clipped; Poisson noise passes about twice in 10,000 pixels.
 /// Adds the band to `background`; an invalid pixel adds -1.
-void threshold_band(const Band& band, std::vector<StrongPixel>& strong, std::int32_t* background);
+void threshold_band(const Band& band, float pedestal, std::vector<StrongPixel>& strong,
+                    std::int32_t* background);
 
 }  // namespace harker

@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "reduce/integrate/box_kernels.hpp"
+#include "reduce/spots/noise.hpp"
 #include "reduce/symmetry/join_sweeps.hpp"
 #include "support/frames.hpp"
 #include "support/simd_targets.hpp"
@@ -175,7 +176,7 @@ TEST(Integrate, GainAndPedestalOfAnIntegratingDetectorAreAllowedFor) {
     for (std::int32_t& pixel : frame) pixel = 40 + 3 * pixel;
   Sweep header = planted.truth().sweep;
   header.detector.pedestal = 40;
-  header.detector.gain = estimate_gain(planted.reader(), header);
+  header.detector = with_measured_noise(planted.reader(), header);
   EXPECT_NEAR(header.detector.gain, 3, 0.45);
   UnmergedData data = integrate_planted(planted, header).data;
   for (Observation& each : data.observations) each.intensity /= 3, each.sigma /= 3;
