@@ -8,7 +8,7 @@
 namespace harker {
 
 FrameOptions frame_options(const Options& options) {
-  return {options.beam_px, options.distance_mm, options.wavelength, options.frames};
+  return {options.beam_px, options.distance_mm, options.wavelength, options.frames, options.mask};
 }
 
 Json sweep_json(const Sweep& sweep) {

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/units.hpp"
 #include "codecs/byte_offset.hpp"
+#include "formats/frames/curved_pilatus.hpp"
 #include "formats/frames/header_text.hpp"
 #include "formats/frames/image.hpp"
 #include "formats/frames/imgcif.hpp"
@@ -36,39 +37,76 @@ Header read_mini_header(const HeaderText& text, PixelPair size_px) {
           .step_deg = text.number("Angle_increment")};
 }
 
+/// `bytes` start with the pixels that `mime` announces.
+PixelArray read_array(const HeaderText& mime, std::string_view bytes, const std::filesystem::path& path) {
+  const auto holds = [&](const char* key, const char* word) {
+    return gemmi::to_upper(std::string(mime.value(key))).find(word) != std::string::npos;
+  };
+  const auto size = static_cast<std::size_t>(
+      std::clamp<double>(mime.number_or("X-Binary-Size", 0), 0, static_cast<double>(bytes.size())));
+  EncodedPixels pixels{Codec::ByteOffset, {}, bytes.substr(0, size)};
+  if (!holds("conversions", "BYTE_OFFSET")) {
+    const char* const type = "X-Binary-Element-Type";
+    pixels = {Codec::Raw, {holds(type, "32-BIT INT") ? 4 : 2, !holds(type, "UNSIGNED")}, pixels.bytes};
+    const bool is_plain = mime.value("conversions").empty() || holds("conversions", "NONE");
+    if (!is_plain || (pixels.type.bytes == 2 && !holds(type, "16-BIT INT")) ||
+        holds("X-Binary-Element-Byte-Order", "BIG"))
+      throw InputError(path,
+                       "the pixels are neither byte-offset compressed nor plain integers; convert the frames "
+                       "with cif2cbf -c byte_offset");
+  }
+  const double layers = std::max(1.0, mime.number_or("X-Binary-Size-Third-Dimension", 1));
+  const PixelPair size_px = checked_frame_size(path, mime.number_or("X-Binary-Size-Fastest-Dimension", 0),
+                                               layers * mime.number_or("X-Binary-Size-Second-Dimension", 0));
+  return {pixels, size_px, static_cast<int>(std::min<double>(layers, size_px[1]))};
+}
+
+/// Takes the binary sections out of a file, and returns the CIF that is left, with a dot for each.
+std::string take_arrays(std::string_view bytes, std::vector<PixelArray>& arrays,
+                        const std::filesystem::path& path) {
+  constexpr std::string_view boundary = "--CIF-BINARY-FORMAT-SECTION--";
+  const auto skip_past = [&](std::string_view mark) {
+    const std::size_t at = bytes.find(mark);
+    bytes = at == std::string_view::npos ? "" : bytes.substr(at + mark.size());
+  };
+  std::string text;
+  for (std::size_t section = bytes.find(boundary); section != std::string_view::npos;
+       section = bytes.find(boundary)) {
+    const std::size_t end_of_text = bytes.find(start_of_pixels, section);
+    if (end_of_text == std::string_view::npos) break;
+    text.append(bytes.substr(0, std::min(section, bytes.rfind(';', section)))).append(" .\n");
+    const HeaderText mime(bytes.substr(section, end_of_text - section));
+    bytes.remove_prefix(end_of_text + start_of_pixels.size());
+    arrays.push_back(read_array(mime, bytes, path));
+    bytes.remove_prefix(arrays.back().pixels.bytes.size());
+    skip_past(boundary);
+    skip_past(";");
+  }
+  if (arrays.empty())
+    throw InputError(path, "this CBF file holds no pixels; check that it was written or copied whole");
+  return text.append(bytes.substr(0, bytes.find('\0')));
+}
+
 }  // namespace
 
 Image parse_cbf(std::string_view bytes, const std::filesystem::path& path) {
-  const std::size_t end_of_text = bytes.find(start_of_pixels);
-  const std::size_t section = bytes.rfind("--CIF-BINARY-FORMAT-SECTION--", end_of_text);
-  if (end_of_text == std::string_view::npos || section == std::string_view::npos)
-    throw InputError(path, "this CBF file holds no pixels; check that it was written or copied whole");
-  const HeaderText mime(bytes.substr(section, end_of_text - section));
-  if (gemmi::to_upper(std::string(mime.value("conversions"))).find("BYTE_OFFSET") == std::string::npos)
-    throw InputError(path,
-                     "the pixels are not byte-offset compressed, the only CBF codec that is read; "
-                     "convert the frames with cif2cbf -c byte_offset");
-  const auto size = static_cast<std::size_t>(
-      std::clamp<double>(mime.number_or("X-Binary-Size", 0), 0, static_cast<double>(bytes.size())));
-  const PixelPair size_px = checked_frame_size(path, mime.number_or("X-Binary-Size-Fastest-Dimension", 0),
-                                               mime.number_or("X-Binary-Size-Second-Dimension", 0));
-
-  const std::string_view before_pixels = bytes.substr(0, std::min(section, bytes.rfind(';', section)));
-  const HeaderText text(before_pixels);
-  Image image{"miniCBF",
-              std::string(text.value("# Detector")),
-              read_mini_header(text, size_px),
-              {Codec::ByteOffset, {}, bytes.substr(end_of_text + start_of_pixels.size(), size)}};
-  if (before_pixels.find("_axis.depends_on") != std::string_view::npos) {
+  Image image{"miniCBF"};
+  const std::string cif = take_arrays(bytes, image.arrays, path);
+  Vector2 size = Vector2::Zero();
+  for (const PixelArray& array : image.arrays)
+    size = {std::max<double>(size.x(), array.size_px[0]), size.y() + array.size_px[1]};
+  const HeaderText text(cif);
+  image.detector_name = text.value("# Detector");
+  image.header = read_mini_header(text, checked_frame_size(path, size.x(), size.y()));
+  if (cif.find("_axis.depends_on") != std::string::npos) {
     image.format = "imgCIF";
-    read_imgcif_geometry(std::string(before_pixels) + " .\n", path, image.header);
+    read_imgcif_geometry(cif, image.arrays, path, image.header);
     return image;
   }
   refuse_swung_detector(path, text.number_or("Detector_2theta", 0));
   if (image.detector_name.starts_with("PILATUS 12M"))
-    throw InputError(
-        path,
-        "this detector is curved, and a miniCBF header does not place its panels; give the frames as NXmx");
+    image.header.panels = {curved_pilatus_panels(image.header, path),
+                           "the PILATUS 12M's design, moved by Beam_xy and Detector_distance"};
   return image;
 }
 

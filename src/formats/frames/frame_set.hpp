@@ -24,6 +24,7 @@ struct FrameOptions {
   std::optional<double> distance_mm;
   std::optional<double> wavelength;
   std::vector<FrameRange> frames;
+  std::filesystem::path mask;  ///< of pixels to leave out, beside the header's; empty for none
 };
 
 /// A sweep on disk.

@@ -3,6 +3,7 @@
 #include <gemmi/util.hpp>
 
 #include "formats/frames/frame_set.hpp"
+#include "formats/frames/hdf5_filters.hpp"
 
 namespace harker::hdf5 {
 namespace {
@@ -31,6 +32,7 @@ void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
 
 Handle open_file(const std::filesystem::path& path) {
   silence_errors();
+  register_filters();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_file_locking(access.id(), false, true);
   return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access.id()));
@@ -58,6 +60,16 @@ std::vector<std::string> children(const Handle& group) {
     return 0;
   };
   if (group) H5Literate2(group.id(), H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names);
+  return names;
+}
+
+std::vector<std::string> datasets(const Handle& file) {
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const H5O_info2_t* object, void* list) -> herr_t {
+    if (object->type == H5O_TYPE_DATASET) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  if (file) H5Ovisit3(file.id(), H5_INDEX_NAME, H5_ITER_INC, collect, &names, H5O_INFO_BASIC);
   return names;
 }
 

@@ -43,6 +43,8 @@ Handle attribute(const Handle& object, const char* name);
 std::string path_of(const Handle& object);
 /// Names of a group's links, sorted.
 std::vector<std::string> children(const Handle& group);
+/// Paths of all the datasets that a file itself holds.
+std::vector<std::string> datasets(const Handle& file);
 
 struct Location {
   std::filesystem::path file;

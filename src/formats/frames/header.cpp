@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "crystal/sensor.hpp"
 #include "formats/anode.hpp"
+#include "formats/frames/mask_file.hpp"
 
 namespace harker {
 namespace {
@@ -41,10 +42,24 @@ void refuse_gaps(const Header& header, const std::filesystem::path& path) {
   throw InputError(path, fmt::format("the header gives no {}; {}", fmt::join(values, ", no "), remedy));
 }
 
+/// The beam centre and the distance are those of the first panel, so the one nearest the beam goes there.
+std::vector<Panel> beam_panel_first(std::vector<Panel> panels, const FrameOptions& options) {
+  const auto miss_px = [&](const Panel& panel) -> double {
+    const Vector3 hit = options.beam_px ? Vector3(Vector2(options.beam_px->data()).homogeneous())
+                                        : Vector3(panel.pixel_to_laboratory().inverse().col(2));
+    const Vector2 within = hit.hnormalized() - Vector2(panel.first_px[0], panel.first_px[1]);
+    const Vector2 nearest = within.cwiseMax(0).cwiseMin(Vector2(panel.size_px[0], panel.size_px[1]));
+    return hit.z() > 0 ? (within - nearest).norm() : INFINITY;
+  };
+  std::iter_swap(panels.begin(), std::ranges::min_element(panels, {}, miss_px));
+  return panels;
+}
+
 Detector make_detector(const Header& header, const FrameOptions& options) {
-  Detector detector = header.panels.value ? Detector{*header.panels.value, header.size_px}
-                                          : flat_detector(header.size_px, *header.pixel_mm.value,
-                                                          *header.beam_px.value, *header.distance_mm.value);
+  Detector detector = header.panels.value
+                          ? Detector{beam_panel_first(*header.panels.value, options), header.size_px}
+                          : flat_detector(header.size_px, *header.pixel_mm.value, *header.beam_px.value,
+                                          *header.distance_mm.value);
   if (options.distance_mm) detector.set_distance_mm(*options.distance_mm);
   if (options.beam_px) detector.set_beam_px(*header.beam_px.value);
   detector.thickness_mm = header.thickness_mm.value.value_or(0);
@@ -110,6 +125,10 @@ void apply_header(Header header, const FrameOptions& options, FrameSet& frames) 
       {"polarisation", header.polarisation.origin},
       {"sensor", header.thickness_mm.value ? header.thickness_mm.origin : "not given: no parallax"},
       {"saturation", header.saturation.value ? header.saturation.origin : "not given"}};
+  if (options.mask.empty()) return;
+  frames.mask.add(read_mask_file(options.mask, header.size_px));
+  frames.origins.emplace_back("mask", fmt::format("{}; {} pixels with the header's", options.mask.string(),
+                                                  frames.mask.pixel_count()));
 }
 
 }  // namespace harker

@@ -40,8 +40,8 @@ PixelPair checked_frame_size(const std::filesystem::path& path, double fast, dou
 /// For headers that give a two-theta angle but not its axis.
 void refuse_swung_detector(const std::filesystem::path& path, double two_theta_deg);
 
-/// Fills in the geometry of frames.sweep, and frames.origins. Throws one InputError that lists every value
-/// that is missing.
+/// Fills in the geometry of frames.sweep and frames.origins, and adds the user's mask. Throws one InputError
+/// that lists every value that is missing.
 void apply_header(Header header, const FrameOptions& options, FrameSet& frames);
 
 }  // namespace harker

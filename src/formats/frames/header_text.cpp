@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <gemmi/atof.hpp>
 #include <gemmi/util.hpp>
+#include <sstream>
 
 namespace harker {
 
@@ -45,6 +46,13 @@ Stated<Vector2> HeaderText::pair(std::string_view key, double factor) const {
   const std::vector<double> found = numbers(key);
   if (found.size() < 2) return {};
   return {Vector2(found[0], found[1]) * factor, std::string(key)};
+}
+
+std::string without_xds_comments(const std::string& text) {
+  std::string kept;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) kept += line.substr(0, line.find('!')) + '\n';
+  return kept;
 }
 
 }  // namespace harker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,5 +27,8 @@ class HeaderText {
  private:
   std::string_view text_;
 };
+
+/// In XDS's files a comment runs from '!' to the end of the line.
+std::string without_xds_comments(const std::string& text);
 
 }  // namespace harker

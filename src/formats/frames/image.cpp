@@ -1,8 +1,26 @@
 #include "formats/frames/image.hpp"
 
+#include <cstring>
 #include <gemmi/util.hpp>
 
+#include "codecs/pixel_stream.hpp"
+
 namespace harker {
+
+EncodedPixels frame_pixels(const Image& image, std::string& storage) {
+  if (image.arrays.size() == 1) return image.arrays.front().pixels;
+  const std::size_t row_bytes = image.header.size_px[0] * sizeof(std::int32_t);
+  std::string frame(row_bytes * image.header.size_px[1], '\xff');
+  char* row = frame.data();
+  for (const PixelArray& array : image.arrays) {
+    const auto [width, height] = array.size_px;
+    const std::vector<std::int32_t> pixels = decode_pixels(array.pixels, std::size_t{1} * width * height);
+    for (std::size_t at = 0; at < pixels.size(); at += width, row += row_bytes)
+      std::memcpy(row, &pixels[at], width * sizeof pixels[0]);
+  }
+  storage = std::move(frame);
+  return {Codec::Raw, {}, storage};
+}
 
 ImageParser parser_for(std::string_view start_of_file) {
   const std::string start(start_of_file);

@@ -2,10 +2,18 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 #include "formats/frames/header.hpp"
 
 namespace harker {
+
+/// One array of pixels in a file.
+struct PixelArray {
+  EncodedPixels pixels;
+  PixelPair size_px{};  ///< the layers of a three-dimensional array lie one below the other
+  int layers = 1;
+};
 
 /// A file that holds one frame, taken apart. The pixels point into the bytes that were parsed; if they are
 /// cut short, that shows only in decoding.
@@ -13,8 +21,12 @@ struct Image {
   std::string format;
   std::string detector_name;
   Header header;
-  EncodedPixels pixels;
+  std::vector<PixelArray> arrays;  ///< in the frame they lie one below the other
 };
+
+/// The whole frame. `storage` holds the file, and takes the frame in its place if that must be put together;
+/// then DamagedPixels may be thrown.
+EncodedPixels frame_pixels(const Image& image, std::string& storage);
 
 /// Throws InputError if the file is not whole, or is of a variety that is not read.
 using ImageParser = Image (*)(std::string_view bytes, const std::filesystem::path& path);

@@ -66,7 +66,11 @@ struct Reference {
     const double angle_error = std::remainder(other.start_deg - header.start_deg - frames_on * step, 360.0);
     const bool on_course =
         step == 0 || std::abs(angle_error) < std::abs(step) / 2 + std::abs(frames_on) * rounding_of_step_deg;
-    return on_course && other.size_px == header.size_px && other.mount.isApprox(header.mount, 1e-3) &&
+    const bool same_place =
+        !header.panels.value || !other.panels.value ||
+        (other.panels.value->front().origin - header.panels.value->front().origin).norm() < 0.5;
+    return on_course && same_place && other.size_px == header.size_px &&
+           other.mount.isApprox(header.mount, 1e-3) &&
            std::abs(other.wavelength.value.value_or(0) - header.wavelength.value.value_or(0)) < 1e-3 &&
            std::abs(other.distance_mm.value.value_or(0) - header.distance_mm.value.value_or(0)) < 0.5;
   }
@@ -87,7 +91,11 @@ class ImageSeries : public FrameSource {
           file->second,
           fmt::format("its header does not continue the sweep of frame {}; leave it out with --frames",
                       reference_.number));
-    return image->pixels;
+    try {
+      return frame_pixels(*image, storage);
+    } catch (const DamagedPixels&) {
+      return {};
+    }
   }
 
  private:

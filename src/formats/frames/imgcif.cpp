@@ -87,22 +87,65 @@ class Instrument {
   std::map<std::string, Axis> axes_;
 };
 
-Panel read_panel(cif::Block& block, const Instrument& instrument, PixelPair size_px) {
-  cif::Table dimensions = block.find("_array_structure_list.", {"precedence", "axis_set_id", "?direction"});
+/// What the rows of _array_structure_list are about: a section of an array, or else a whole one.
+std::string owner_of(const cif::Table::Row& dimension) {
+  if (dimension.has2(4)) return dimension.str(4);
+  return dimension.has(3) ? dimension.str(3) : "";
+}
+
+/// Where a section or an array lies in the frame.
+Panel extent_of(const std::string& name, cif::Block& block, std::span<const PixelArray> arrays) {
+  std::string array_name = name;
+  std::map<int, std::pair<double, double>> ranges;  // for each index, from 0 to one past the end
+  for (const auto row :
+       block.find("_array_structure_list_section.", {"id", "array_id", "index", "start", "end", "?stride"})) {
+    if (row.str(0) != name) continue;
+    if (row.has2(5) && number_in(row, 5) != 1) throw std::runtime_error("a section skips pixels");
+    array_name = row.str(1);
+    ranges[cif::as_int(row[2])] = {number_in(row, 3) - 1, number_in(row, 4)};
+  }
+  cif::Column names = block.find_values("_array_data.array_id");
+  int top = 0;
+  for (int i = 0; i < std::ssize(arrays); top += arrays[i++].size_px[1]) {
+    if (arrays.size() > 1 && (i >= names.length() || names.str(i) != array_name)) continue;
+    const auto [width, height] = arrays[i].size_px;
+    const int layer_height = height / arrays[i].layers;
+    const auto range = [&](int index, int size) {
+      const auto [begin, end] = ranges.try_emplace(index, 0, size).first->second;
+      if (!(begin >= 0 && begin < end && end <= size))
+        throw std::runtime_error("a section lies outside its array");
+      return PixelPair{static_cast<int>(begin), static_cast<int>(end - begin)};
+    };
+    const auto [left, columns] = range(1, width);
+    const auto [first_row, rows] = range(2, layer_height);
+    const auto [layer, layers] = range(3, arrays[i].layers);
+    if (layers != 1) throw std::runtime_error("it does not place the layers of an array");
+    return {Vector3::Zero(),
+            Vector3::Zero(),
+            Vector3::Zero(),
+            {left, top + layer * layer_height + first_row},
+            {columns, rows}};
+  }
+  throw std::runtime_error(fmt::format("it holds no pixels for {}", name));
+}
+
+/// `dimensions` are the panel's two rows of _array_structure_list.
+Panel place_panel(Panel panel, std::span<const cif::Table::Row> dimensions, cif::Block& block,
+                  const Instrument& instrument) {
   cif::Table steps =
       block.find("_array_structure_list_axis.", {"axis_set_id", "axis_id", "displacement_increment"});
-  if (dimensions.length() != 2) throw std::runtime_error("it does not describe one array of pixels");
-  Panel panel{Vector3::Zero(), Vector3::Zero(), Vector3::Zero(), {}, size_px};
+  if (dimensions.size() != 2 || !steps.ok())
+    throw std::runtime_error("it does not give an array of pixels two axes");
   std::size_t deepest = 0;
   Vector3 to_first_pixel = Vector3::Zero();
-  for (const auto dimension : dimensions) {
+  for (const auto& dimension : dimensions) {
     const auto step = steps.find_row(dimension.str(1));
     const std::vector<AxisSetting> chain = instrument.chain(step.str(1));
     const bool is_fast = number_in(dimension, 0) == 1;
     Vector3& pixel = is_fast ? panel.fast : panel.slow;
     pixel = compose(chain).linear() * chain.at(0).direction * number_in(step, 2);
     if (dimension.has(2) && dimension.str(2) == "decreasing") {
-      to_first_pixel += pixel * size_px[is_fast ? 0 : 1];
+      to_first_pixel += pixel * panel.size_px[is_fast ? 0 : 1];
       pixel = -pixel;
     }
     // One of the two axes rides on the other, and its chain places the array.
@@ -112,6 +155,21 @@ Panel read_panel(cif::Block& block, const Instrument& instrument, PixelPair size
   panel.origin += to_first_pixel;
   if (!(panel.origin.dot(panel.normal()) > 0)) throw std::runtime_error("its axes do not place the detector");
   return panel;
+}
+
+std::vector<Panel> read_panels(cif::Block& block, const Instrument& instrument,
+                               std::span<const PixelArray> arrays) {
+  cif::Table list = block.find("_array_structure_list.",
+                               {"precedence", "axis_set_id", "?direction", "?array_id", "?array_section_id"});
+  std::map<std::string, std::vector<cif::Table::Row>> owners;
+  for (const auto dimension : list)
+    if (dimension.has2(1)) owners[owner_of(dimension)].push_back(dimension);
+  if (owners.empty()) throw std::runtime_error("it describes no array of pixels");
+  std::vector<Panel> panels;
+  panels.reserve(owners.size());
+  for (const auto& [name, dimensions] : owners)
+    panels.push_back(place_panel(extent_of(name, block, arrays), dimensions, block, instrument));
+  return panels;
 }
 
 void read_scan(cif::Block& block, const Instrument& instrument, Header& header) {
@@ -131,13 +189,14 @@ void read_scan(cif::Block& block, const Instrument& instrument, Header& header) 
 
 }  // namespace
 
-void read_imgcif_geometry(const std::string& text, const std::filesystem::path& path, Header& header) {
+void read_imgcif_geometry(const std::string& text, std::span<const PixelArray> arrays,
+                          const std::filesystem::path& path, Header& header) {
   try {
     cif::Document document = gemmi::read_cif_from_memory(text.data(), text.size(), "header", 0);
     if (document.blocks.empty()) throw std::runtime_error("it has no data block");
     cif::Block& block = document.blocks.back();
     const Instrument instrument(block);
-    header.panels = {{{read_panel(block, instrument, header.size_px)}}, "the chain of _axis"};
+    header.panels = {read_panels(block, instrument, arrays), "the chain of _axis"};
     read_scan(block, instrument, header);
     const auto take = [&](const char* tag, Stated<double>& stated) {
       if (cif::Column column = block.find_values(tag); column.length() > 0 && !stated.value)
@@ -145,6 +204,7 @@ void read_imgcif_geometry(const std::string& text, const std::filesystem::path& 
     };
     take("_diffrn_radiation_wavelength.wavelength", header.wavelength);
     take("_array_intensities.overload", header.saturation);
+    take("_diffrn_detector.layer_thickness", header.thickness_mm);
   } catch (const std::runtime_error& error) {
     throw InputError(path,
                      fmt::format("the imgCIF header cannot be used ({}); ask the beamline for a correct one",

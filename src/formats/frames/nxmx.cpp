@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <gemmi/util.hpp>
+
 #include "base/errors.hpp"
-#include "codecs/pixel_stream.hpp"
+#include "formats/frames/mask_file.hpp"
 #include "formats/frames/nxmx_axes.hpp"
 #include "formats/frames/nxmx_frames.hpp"
 
@@ -120,47 +122,27 @@ void read_panels(const Master& master, const std::vector<Handle>& modules, Heade
   if (panels.front().origin.dot(panels.front().normal()) > 0) header.panels = {panels, origin};
 }
 
-/// The mask may be compressed like the frames, which the library cannot undo.
-std::vector<std::int32_t> read_mask_words(const Handle& dataset, std::size_t count) {
-  std::vector<std::int32_t> words(count);
-  const Handle type(H5Dget_type(dataset.id()));
-  const hid_t as_stored = H5Tget_sign(type.id()) == H5T_SGN_2 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
-  if (H5Dread(dataset.id(), as_stored, H5S_ALL, H5S_ALL, H5P_DEFAULT, words.data()) >= 0) return words;
-
-  const std::array<hsize_t, 2> origin{};
-  hsize_t size = 0;
-  if (H5Tget_size(type.id()) != 4 || H5Dget_chunk_storage_size(dataset.id(), origin.data(), &size) < 0 ||
-      size > 8 * count)
-    throw DamagedPixels();
-  std::string chunk(size, '\0');
-  std::uint32_t skipped_filters = 0;
-  if (H5Dread_chunk(dataset.id(), H5P_DEFAULT, origin.data(), &skipped_filters, chunk.data()) < 0)
-    throw DamagedPixels();
-  PixelStream stream({Codec::BitshuffleLz4, {}, chunk}, count);
-  words.resize(count + stream.overshoot());
-  words.resize(stream.read(words.data(), count));
-  return words;
+/// Early EIGERs keep the mask elsewhere, and recent ones have one for each threshold.
+Handle find_mask(const Master& master) {
+  for (const char* name : {"pixel_mask", "detectorSpecific/pixel_mask", "threshold_1_channel/pixel_mask"})
+    if (Handle mask = hdf5::open(master.detector, name);
+        hdf5::shape(mask).size() >= 2 && hdf5::shape(mask)[0] > 0)
+      return mask;
+  return {};
 }
 
-PixelMask read_mask(const Handle& dataset, PixelPair size_px, const fs::path& master) {
-  const std::size_t count = std::size_t{1} * size_px[0] * size_px[1];
-  if (hdf5::shape(dataset) != std::vector<hsize_t>{count / size_px[0], count / size_px[1]}) return {};
-  std::vector<std::int32_t> words;
-  try {
-    words = read_mask_words(dataset, count);
-  } catch (const DamagedPixels&) {
-    throw InputError(master, hdf5::path_of(dataset) + " cannot be decoded; repack it with gzip");
-  }
-  constexpr std::int32_t unusable_bits = 0xFFFF;  // the upper bits only describe a pixel
-  std::vector<PixelMask::Run> runs;
-  for (std::size_t i = 0; i < count; ++i) {
-    if ((words[i] & unusable_bits) == 0) continue;
-    if (runs.empty() || runs.back().end != i) runs.push_back({i, i});
-    ++runs.back().end;
-  }
-  PixelMask mask;
-  mask.add(runs);
-  return mask;
+/// An integrating detector's noise takes pixels a little below zero, and leaving those out would raise the
+/// background. Its files say so by an underload_value below the -1 and -2 that counting detectors mark with.
+void allow_negative_pixels(const Master& master, const std::string& description, NxmxFrames& source,
+                           Header& header) {
+  constexpr double deepest_noise = 100;
+  const bool is_jungfrau = gemmi::to_lower(description).find("jungfrau") != std::string::npos;
+  const double least =
+      master.value(master.detector, {"underload_value"}, "").value.value_or(is_jungfrau ? -deepest_noise : 0);
+  if (!(least < -2) || !source.is_signed()) return;
+  header.pedestal = std::floor(std::min(-least, deepest_noise));
+  source.lift_pixels(static_cast<int>(*header.pedestal));
+  if (header.saturation.value > 0) *header.saturation.value += *header.pedestal;
 }
 
 /// Without frames, the mask's shape or the module tells their size.
@@ -205,8 +187,8 @@ FrameSet open_nxmx(const fs::path& path, const FrameOptions& options) {
     throw InputError(path, "this HDF5 file describes no detector; name the sweep's master file");
   auto source = std::make_unique<NxmxFrames>(find_group(master.entry, "NXdata", "data"), path);
   const std::vector<Handle> modules = groups_of_class(master.detector, "NXdetector_module");
-  Handle mask = hdf5::open(master.detector, "pixel_mask");
-  if (hdf5::shape(mask).size() != 2) mask = hdf5::open(master.detector, "detectorSpecific/pixel_mask");
+  const Handle mask = find_mask(master);
+  const std::string description = hdf5::text(hdf5::open(master.detector, "description"));
 
   Header header{
       .size_px = source->size_px()[0] > 0 ? source->size_px() : announced_size(master, mask, modules),
@@ -219,13 +201,13 @@ FrameSet open_nxmx(const fs::path& path, const FrameOptions& options) {
       .saturation = master.value(
           master.detector, {"saturation_value", "detectorSpecific/countrate_correction_count_cutoff"}, "")};
   read_panels(master, modules, header);
+  allow_negative_pixels(master, description, *source, header);
   const std::size_t angle_count = read_nexus_scan(master.sample, path, header);
 
-  FrameSet frames{.path = path,
-                  .format = "NXmx",
-                  .detector_name = hdf5::text(hdf5::open(master.detector, "description")),
-                  .mask = read_mask(mask, header.size_px, path),
-                  .missing_files = source->missing_files()};
+  FrameSet frames{
+      .path = path, .format = "NXmx", .detector_name = description, .missing_files = source->missing_files()};
+  constexpr std::uint32_t unusable_bits = 0xFFFF;  // the upper bits only describe a pixel
+  frames.mask.add(read_mask_dataset(mask, header.size_px, unusable_bits, path));
   apply_header(header, options, frames);
   frames.sweep.present = source->present();
   frames.sweep.present.resize(std::max(frames.sweep.present.size(), angle_count));

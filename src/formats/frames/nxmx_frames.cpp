@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <numeric>
 
 #include "base/errors.hpp"
+#include "formats/frames/hdf5_filters.hpp"
 #include "formats/frames/header.hpp"
 
 namespace harker {
@@ -23,40 +25,48 @@ PixelType pixel_type(const Handle& dataset, const fs::path& file) {
   return {bytes, H5Tget_sign(type.id()) == H5T_SGN_2};
 }
 
+using Shape = std::vector<hsize_t>;
+
+/// One frame of one channel, in a dataset of this shape.
+Shape frame_shape(Shape shape) {
+  std::fill(shape.begin(), shape.end() - 2, 1);
+  return shape;
+}
+
 /// Our codec for a dataset whose chunks are single frames; nothing if it must go through the library.
-std::optional<Codec> direct_codec(const Handle& layout, const std::vector<hsize_t>& shape,
-                                  const fs::path& file) {
-  constexpr H5Z_filter_t bitshuffle_filter = 32008;
-  constexpr H5Z_filter_t lz4_filter = 32004;
-  constexpr unsigned bitshuffle_with_lz4 = 2;
-  std::array<hsize_t, 3> chunk{};
-  if (H5Pget_layout(layout.id()) != H5D_CHUNKED || H5Pget_chunk(layout.id(), 3, chunk.data()) != 3) return {};
-  const bool chunk_is_frame = chunk == std::array<hsize_t, 3>{1, shape[1], shape[2]};
+std::optional<Codec> direct_codec(const Handle& layout, bool chunk_is_frame, const fs::path& file) {
   const int filters = H5Pget_nfilters(layout.id());
-  if (chunk_is_frame && filters == 0) return Codec::Raw;
+  std::optional<Codec> codec = Codec::Raw;
   for (int i = 0; i < filters; ++i) {
     std::array<unsigned, 8> settings{};
     std::size_t count = settings.size();
     const H5Z_filter_t filter =
         H5Pget_filter2(layout.id(), i, nullptr, &count, settings.data(), 0, nullptr, nullptr);
-    if (chunk_is_frame && filters == 1 && filter == lz4_filter) return Codec::Lz4;
-    if (chunk_is_frame && filters == 1 && filter == bitshuffle_filter && settings[4] == bitshuffle_with_lz4)
-      return Codec::BitshuffleLz4;
-    if (filter >= H5Z_FILTER_RESERVED)
-      throw InputError(file,
-                       fmt::format("HDF5 filter {} is not read in this form; repack the frames with gzip, or "
-                                   "with bitshuffle-LZ4 and one frame to a chunk",
-                                   filter));
+    codec = hdf5::codec_of(filter, settings);
+    if (!codec && filter >= H5Z_FILTER_RESERVED)
+      throw InputError(
+          file, fmt::format(
+                    "HDF5 filter {} is not read in this form; repack the frames with gzip or bitshuffle-LZ4",
+                    filter));
   }
-  return {};
+  return chunk_is_frame && filters <= 1 ? codec : std::nullopt;
 }
 
-/// First and last index of a selection along each of three dimensions.
-struct Bounds {
+/// The frames whose first channel a selection holds. Nothing if it holds parts of frames, or has no end.
+std::optional<Shape> selected_frames(const Handle& space, PixelPair size_px) {
   std::array<hsize_t, H5S_MAX_RANK> first{};
   std::array<hsize_t, H5S_MAX_RANK> last{};
-  explicit Bounds(const Handle& space) { H5Sget_select_bounds(space.id(), first.data(), last.data()); }
-};
+  if (H5Sget_select_bounds(space.id(), first.data(), last.data()) < 0 || last[0] >= max_frame_count)
+    return {};
+  const bool has_channels = H5Sget_simple_extent_ndims(space.id()) == 4;
+  Shape frames;
+  if (has_channels && first[1] > 0) return frames;
+  for (auto corner = first; corner[0] <= last[0]; ++corner[0])
+    if (H5Sselect_intersect_block(space.id(), corner.data(), corner.data()) > 0) frames.push_back(corner[0]);
+  const hsize_t pixels = frames.size() * (has_channels ? last[1] + 1 : 1) * size_px[0] * size_px[1];
+  if (H5Sget_select_npoints(space.id()) != static_cast<hssize_t>(pixels)) return {};
+  return frames;
+}
 
 template <typename Getter>
 std::string virtual_name(Getter get, const Handle& layout, std::size_t mapping) {
@@ -71,60 +81,69 @@ fs::path beside(const fs::path& master, const fs::path& linked) {
   return linked.is_absolute() && fs::exists(neighbour) ? neighbour : master.parent_path() / linked;
 }
 
+/// An object of `file`, or what it links to in another.
+hdf5::Location locate(const fs::path& file, const Handle& group, const std::string& name) {
+  if (const auto target = hdf5::external_target(group, name))
+    return {beside(file, target->file), target->object};
+  return {file, fs::path(hdf5::path_of(group)) / name};
+}
+
 }  // namespace
 
 NxmxFrames::NxmxFrames(const Handle& data_group, fs::path master) : master_(std::move(master)) {
-  const bool is_linked = hdf5::external_target(data_group, "data").has_value();
-  const Handle dataset = is_linked ? Handle() : hdf5::open(data_group, "data");
-  if (dataset && H5Pget_layout(Handle(H5Dget_create_plist(dataset.id())).id()) == H5D_VIRTUAL) {
-    add_virtual(data_group, dataset);
-  } else if (dataset || is_linked) {
-    frames_ = index_stack(locate(data_group, "data"));
+  if (hdf5::external_target(data_group, "data") || hdf5::open(data_group, "data")) {
+    frames_ = frames_at(locate(master_, data_group, "data"));
   } else {
     add_series(data_group);
   }
+  indexed_.clear();
 }
 
-hdf5::Location NxmxFrames::locate(const Handle& group, const std::string& name) const {
-  if (const auto target = hdf5::external_target(group, name))
-    return {beside(master_, target->file), target->object};
-  return {master_, fs::path(hdf5::path_of(group)) / name};
+void NxmxFrames::lift_pixels(int lift) {
+  for (Stack& stack : stacks_) stack.type.lift = lift;
 }
 
 void NxmxFrames::note_size(const std::vector<hsize_t>& shape, const fs::path& file) {
-  if (shape.size() != 3 || shape[0] > max_frame_count)
+  if (shape.size() < 3 || shape.size() > 4 || shape[0] > max_frame_count)
     throw InputError(file, fmt::format("its data are not a stack of up to {} frames; give a rotation sweep",
                                        max_frame_count));
-  const PixelPair size =
-      checked_frame_size(file, static_cast<double>(shape[2]), static_cast<double>(shape[1]));
+  const PixelPair size = checked_frame_size(file, static_cast<double>(shape.back()),
+                                            static_cast<double>(shape[shape.size() - 2]));
   if (size_px_[0] != 0 && size != size_px_)
     throw InputError(
         file, "its frames differ in size from the rest of the sweep; check that the files belong together");
   size_px_ = size;
 }
 
-void NxmxFrames::add_virtual(const Handle& group, const Handle& dataset) {
-  note_size(hdf5::shape(dataset), master_);
-  frames_.resize(hdf5::shape(dataset)[0]);
+std::vector<NxmxFrames::Frame> NxmxFrames::index_virtual(const Handle& dataset,
+                                                         const hdf5::Location& location) {
+  std::vector<Frame> frames(hdf5::shape(dataset)[0]);
   const Handle layout(H5Dget_create_plist(dataset.id()));
   std::size_t mappings = 0;
   H5Pget_virtual_count(layout.id(), &mappings);
   for (std::size_t mapping = 0; mapping < mappings; ++mapping) {
     const std::string file = virtual_name(H5Pget_virtual_filename, layout, mapping);
     const std::string object = virtual_name(H5Pget_virtual_dsetname, layout, mapping);
-    const Handle target(H5Pget_virtual_vspace(layout.id(), mapping));
-    const Handle source(H5Pget_virtual_srcspace(layout.id(), mapping));
-    const Bounds to(target);
-    const hsize_t count = to.last[0] - to.first[0] + 1;
-    if (to.last[0] >= frames_.size() ||
-        H5Sget_select_npoints(target.id()) != static_cast<hssize_t>(count * size_px_[0] * size_px_[1]))
-      throw InputError(master_,
-                       "the virtual dataset is not made of runs of whole frames; repack it with h5repack");
-    const hsize_t from = H5Sget_select_type(source.id()) == H5S_SEL_ALL ? 0 : Bounds(source).first[0];
-    const std::vector<Frame> stack =
-        index_stack(file == "." ? locate(group, object) : hdf5::Location{beside(master_, file), object});
-    for (hsize_t i = 0; i < count && from + i < stack.size(); ++i) frames_[to.first[0] + i] = stack[from + i];
+    const auto selection = [&](const Handle& space, std::size_t count_if_all) {
+      Shape all(count_if_all);
+      std::iota(all.begin(), all.end(), 0);
+      const auto chosen =
+          H5Sget_select_type(space.id()) == H5S_SEL_ALL ? all : selected_frames(space, size_px_);
+      if (!chosen)
+        throw InputError(location.file,
+                         "the virtual dataset is not made of whole frames; repack it with h5repack");
+      return *chosen;
+    };
+    const Shape to = selection(Handle(H5Pget_virtual_vspace(layout.id(), mapping)), frames.size());
+    if (to.empty()) continue;
+    const Shape from = selection(Handle(H5Pget_virtual_srcspace(layout.id(), mapping)), to.size());
+    const std::vector<Frame>& stack =
+        frames_at(file == "." ? locate(location.file, hdf5::open(dataset, "/"), object)
+                              : hdf5::Location{beside(location.file, file), object});
+    for (std::size_t i = 0; i < std::min(to.size(), from.size()); ++i)
+      if (to[i] < frames.size() && from[i] < stack.size()) frames[to[i]] = stack[from[i]];
   }
+  return frames;
 }
 
 void NxmxFrames::add_series(const Handle& group) {
@@ -132,7 +151,7 @@ void NxmxFrames::add_series(const Handle& group) {
   std::size_t usual_size = 0;
   for (const std::string& name : hdf5::children(group)) {
     if (!name.starts_with("data_")) continue;
-    stacks.push_back(index_stack(locate(group, name)));
+    stacks.push_back(frames_at(locate(master_, group, name)));
     usual_size = std::max(usual_size, stacks.back().size());
   }
   while (!stacks.empty() && stacks.back().empty()) stacks.pop_back();
@@ -144,35 +163,50 @@ void NxmxFrames::add_series(const Handle& group) {
   }
 }
 
-std::vector<NxmxFrames::Frame> NxmxFrames::index_stack(const hdf5::Location& location) {
+const std::vector<NxmxFrames::Frame>& NxmxFrames::frames_at(const hdf5::Location& location) {
+  // The entry is made first, so that a dataset that refers to itself finds it, and finds it empty.
+  std::error_code unreadable;
+  const auto [entry, is_new] =
+      indexed_.try_emplace(fs::weakly_canonical(location.file, unreadable) += "/" + location.object);
+  if (!is_new) return entry->second;
   const Handle dataset = hdf5::open(hdf5::open_file(location.file), location.object);
   if (!dataset) {
     missing_files_.push_back(location.file);
-    return {};
+    return entry->second;
   }
-  const std::vector<hsize_t> shape = hdf5::shape(dataset);
-  note_size(shape, location.file);
-  const Handle layout(H5Dget_create_plist(dataset.id()));
-  if (H5Pget_layout(layout.id()) == H5D_VIRTUAL)
-    throw InputError(location.file, "a virtual dataset is linked from another file; repack it with h5repack");
-  const auto stack = static_cast<int>(stacks_.size());
-  stacks_.push_back(
-      {location, pixel_type(dataset, location.file), direct_codec(layout, shape, location.file)});
+  note_size(hdf5::shape(dataset), location.file);
+  const bool is_virtual = H5Pget_layout(Handle(H5Dget_create_plist(dataset.id())).id()) == H5D_VIRTUAL;
+  return entry->second = is_virtual ? index_virtual(dataset, location) : index_stack(dataset, location);
+}
 
+std::vector<NxmxFrames::Frame> NxmxFrames::index_stack(const Handle& dataset,
+                                                       const hdf5::Location& location) {
+  const Shape shape = hdf5::shape(dataset);
+  const Handle layout(H5Dget_create_plist(dataset.id()));
+  Shape chunk = shape;
+  const bool is_chunked = H5Pget_chunk(layout.id(), static_cast<int>(chunk.size()), chunk.data()) > 0;
+  const auto stack = static_cast<int>(stacks_.size());
+  stacks_.push_back({location, pixel_type(dataset, location.file),
+                     direct_codec(layout, is_chunked && chunk == frame_shape(shape), location.file)});
+
+  hsize_t chunks_per_frame = 1;
+  for (const std::size_t i : {shape.size() - 2, shape.size() - 1})
+    chunks_per_frame *= (shape[i] + chunk[i] - 1) / chunk[i];
   std::vector<Frame> frames(shape[0]);
-  std::array<hsize_t, 3> chunk{shape[0]};
-  auto note_chunk = [&](hsize_t first, unsigned skipped_filters, haddr_t address, hsize_t size) {
-    for (hsize_t i = first; i < std::min(first + chunk[0], shape[0]); ++i)
-      frames[i] = {stack, i, address, size, skipped_filters == 0};
+  Shape chunks_seen(shape[0]);
+  auto note_chunk = [&](const hsize_t* corner, unsigned skipped_filters, haddr_t address, hsize_t size) {
+    if (shape.size() == 4 && corner[1] > 0) return;
+    for (hsize_t i = corner[0]; i < std::min(corner[0] + chunk[0], shape[0]); ++i)
+      if (++chunks_seen[i] == chunks_per_frame) frames[i] = {stack, i, address, size, skipped_filters == 0};
   };
-  if (H5Pget_chunk(layout.id(), 3, chunk.data()) != 3) {
-    note_chunk(0, 0, 0, 0);
+  if (!is_chunked) {
+    note_chunk(Shape(shape.size()).data(), 0, 0, 0);
     return frames;
   }
   // A chunk that was never written is not visited, so its frames stay missing rather than read as zeros.
   const auto visit = [](const hsize_t* offset, unsigned skipped, haddr_t address, hsize_t size,
                         void* note) -> int {
-    (*static_cast<decltype(note_chunk)*>(note))(offset[0], skipped, address, size);
+    (*static_cast<decltype(note_chunk)*>(note))(offset, skipped, address, size);
     return H5_ITER_CONT;
   };
   H5Dchunk_iter(dataset.id(), H5P_DEFAULT, visit, &note_chunk);
@@ -189,15 +223,25 @@ std::vector<bool> NxmxFrames::present() const {
 bool NxmxFrames::read_with_library(const Frame& frame, std::string& storage) const {
   const std::scoped_lock lock(library_);
   const Stack& stack = stacks_[frame.stack];
-  const Handle dataset = hdf5::open(hdf5::open_file(stack.location.file), stack.location.object);
-  const std::array<hsize_t, 3> first{frame.index, 0, 0};
-  const std::array<hsize_t, 3> count{1, static_cast<hsize_t>(size_px_[1]), static_cast<hsize_t>(size_px_[0])};
-  const Handle in_file(H5Dget_space(dataset.id()));
+  hdf5::silence_errors();
+  if (std::exchange(open_stack_, frame.stack) != frame.stack) {
+    constexpr std::size_t cache_bytes = std::size_t{512} << 20;
+    constexpr std::size_t cache_slots = 10007;  // the library asks for a prime
+    const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+    H5Pset_chunk_cache(access.id(), cache_slots, cache_bytes, 1);
+    open_dataset_ = Handle(
+        H5Dopen2(hdf5::open_file(stack.location.file).id(), stack.location.object.c_str(), access.id()));
+  }
+  if (!open_dataset_) return false;
+  const Shape count = frame_shape(hdf5::shape(open_dataset_));
+  Shape first(count.size());
+  first[0] = frame.index;
+  const Handle in_file(H5Dget_space(open_dataset_.id()));
   H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, first.data(), nullptr, count.data(), nullptr);
-  storage.resize(count[1] * count[2] * stack.type.bytes);
-  return H5Dread(dataset.id(), Handle(H5Dget_type(dataset.id())).id(),
-                 Handle(H5Screate_simple(3, count.data(), nullptr)).id(), in_file.id(), H5P_DEFAULT,
-                 storage.data()) >= 0;
+  const Handle in_memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+  storage.resize(std::size_t{1} * size_px_[0] * size_px_[1] * stack.type.bytes);
+  return H5Dread(open_dataset_.id(), Handle(H5Dget_type(open_dataset_.id())).id(), in_memory.id(),
+                 in_file.id(), H5P_DEFAULT, storage.data()) >= 0;
 }
 
 std::optional<EncodedPixels> NxmxFrames::read(int number, std::string& storage) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace harker {
 
 /// The frames of an NXdata group: one dataset, a virtual dataset, or a series data_000001, data_000002, ...
 /// Frames are numbered from 1. A frame that is a chunk of its own is read straight from its file, outside the
-/// HDF5 library and its lock, and no file stays open.
+/// HDF5 library and its lock. At most one file stays open. Of several channels, the first is taken.
 class NxmxFrames : public FrameSource {
  public:
   NxmxFrames(const hdf5::Handle& data_group, std::filesystem::path master);
@@ -24,6 +25,10 @@ class NxmxFrames : public FrameSource {
   /// For each frame that the group announces, whether it was written.
   [[nodiscard]] std::vector<bool> present() const;
   [[nodiscard]] const std::vector<std::filesystem::path>& missing_files() const { return missing_files_; }
+
+  [[nodiscard]] bool is_signed() const { return !stacks_.empty() && stacks_.front().type.is_signed; }
+  /// See PixelType::lift.
+  void lift_pixels(int lift);
 
  private:
   struct Stack {
@@ -39,11 +44,11 @@ class NxmxFrames : public FrameSource {
     bool filtered = true;
   };
 
-  void add_virtual(const hdf5::Handle& group, const hdf5::Handle& dataset);
   void add_series(const hdf5::Handle& group);
   /// The frames of one dataset; none if it cannot be opened.
-  std::vector<Frame> index_stack(const hdf5::Location& location);
-  [[nodiscard]] hdf5::Location locate(const hdf5::Handle& group, const std::string& name) const;
+  const std::vector<Frame>& frames_at(const hdf5::Location& location);
+  std::vector<Frame> index_virtual(const hdf5::Handle& dataset, const hdf5::Location& location);
+  std::vector<Frame> index_stack(const hdf5::Handle& dataset, const hdf5::Location& location);
   void note_size(const std::vector<hsize_t>& shape, const std::filesystem::path& file);
   bool read_with_library(const Frame& frame, std::string& storage) const;
 
@@ -52,7 +57,12 @@ class NxmxFrames : public FrameSource {
   std::vector<Stack> stacks_;
   std::vector<Frame> frames_;
   std::vector<std::filesystem::path> missing_files_;
+  std::map<std::filesystem::path, std::vector<Frame>> indexed_;  ///< by file and object
+
   mutable std::mutex library_;
+  /// The stack that the library read last stays open, so that a chunk of several frames is decoded once.
+  mutable int open_stack_ = -1;
+  mutable hdf5::Handle open_dataset_;
 };
 
 }  // namespace harker

@@ -20,13 +20,6 @@ fs::path spot_file(const fs::path& folder) {
   return {};
 }
 
-std::string without_comments(const std::string& text) {
-  std::string kept;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) kept += line.substr(0, line.find('!')) + '\n';
-  return kept;
-}
-
 /// Keywords as in the XDS documentation, "Input parameters". XDS's laboratory frame is the user's own choice.
 Header read_geometry(const HeaderText& text, const fs::path& path) {
   const auto numbers = [&](const char* key, std::size_t count) {
@@ -62,6 +55,16 @@ Header read_geometry(const HeaderText& text, const fs::path& path) {
           .step_deg = text.number("OSCILLATION_RANGE")};
 }
 
+bool is_masked(const Spot& spot, const FrameSet& frames) {
+  const auto [width, height] = frames.sweep.detector.size_px;
+  const auto within = [](double place, int size) {
+    return static_cast<std::size_t>(std::clamp(place, 0.0, size - 1.0));
+  };
+  std::int32_t pixel = 0;
+  frames.mask.apply(within(spot.centre.y(), height) * width + within(spot.centre.x(), width), 1, &pixel);
+  return pixel < 0;
+}
+
 }  // namespace
 
 bool holds_xds_spots(const fs::path& folder) {
@@ -70,7 +73,7 @@ bool holds_xds_spots(const fs::path& folder) {
 
 XdsSpots read_xds_spots(const fs::path& folder, const FrameOptions& options) {
   XdsSpots result{{.path = folder / "XDS.INP", .format = "XDS"}};
-  const std::string keywords = without_comments(read_file(result.geometry.path));
+  const std::string keywords = without_xds_comments(read_file(result.geometry.path));
   const HeaderText text(keywords);
   apply_header(read_geometry(text, result.geometry.path), options, result.geometry);
 
@@ -89,7 +92,8 @@ XdsSpots read_xds_spots(const fs::path& folder, const FrameOptions& options) {
           fmt::format("line {} is not a spot's x, y, frame and counts; let COLSPOT write the file again",
                       number));
     spot.centre -= Vector3(0.5, 0.5, 0);
-    if (selects(options.frames, static_cast<int>(spot.centre.z()) + 1)) result.spots.push_back(spot);
+    if (selects(options.frames, static_cast<int>(spot.centre.z()) + 1) && !is_masked(spot, result.geometry))
+      result.spots.push_back(spot);
   }
   if (result.spots.empty())
     throw InputError(path, "it has no spots on the frames that were asked for; check --frames");

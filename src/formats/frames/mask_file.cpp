@@ -1,0 +1,185 @@
+#include "formats/frames/mask_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "codecs/pixel_stream.hpp"
+#include "formats/file_bytes.hpp"
+#include "formats/frames/header_text.hpp"
+#include "formats/frames/image.hpp"
+
+namespace harker {
+namespace {
+
+namespace fs = std::filesystem;
+using Runs = std::vector<PixelMask::Run>;
+
+std::size_t pixel_count(PixelPair size_px) { return std::size_t{1} * size_px[0] * size_px[1]; }
+
+template <typename IsMasked>
+Runs runs_where(PixelPair size_px, const IsMasked& is_masked) {
+  Runs runs;
+  for (std::size_t i = 0; i < pixel_count(size_px); ++i) {
+    if (!is_masked(i)) continue;
+    if (runs.empty() || runs.back().end != i) runs.push_back({i, i});
+    ++runs.back().end;
+  }
+  return runs;
+}
+
+[[noreturn]] void refuse_size(const fs::path& path, PixelPair size_px) {
+  throw InputError(path, fmt::format("it holds no array of {} x {} pixels, the size of the frames; give a "
+                                     "mask that was made for this detector",
+                                     size_px[0], size_px[1]));
+}
+
+bool has_size(const hdf5::Handle& dataset, PixelPair size_px) {
+  std::vector<hsize_t> shape = hdf5::shape(dataset);
+  if (shape.size() == 3 && shape[0] == 1) shape.erase(shape.begin());
+  return std::ranges::equal(
+      shape, std::array<hsize_t, 2>{static_cast<hsize_t>(size_px[1]), static_cast<hsize_t>(size_px[0])});
+}
+
+/// The dataset of the frames' size that is called a mask, else the first of that size.
+Runs from_hdf5(const fs::path& path, PixelPair size_px) {
+  const hdf5::Handle file = hdf5::open_file(path);
+  std::vector<std::string> names = hdf5::datasets(file);
+  std::erase_if(names, [&](const std::string& name) { return !has_size(hdf5::open(file, name), size_px); });
+  if (names.empty()) refuse_size(path, size_px);
+  const auto named =
+      std::ranges::find_if(names, [](const std::string& name) { return name.ends_with("mask"); });
+  return read_mask_dataset(hdf5::open(file, named == names.end() ? names.front() : *named), size_px, ~0U,
+                           path);
+}
+
+Runs from_cbf(std::string bytes, const fs::path& path, PixelPair size_px) {
+  const Image image = parse_cbf(bytes, path);
+  if (image.header.size_px != size_px) refuse_size(path, size_px);
+  const std::vector<std::int32_t> pixels = decode_pixels(frame_pixels(image, bytes), pixel_count(size_px));
+  return runs_where(size_px, [&](std::size_t i) { return pixels[i] != 0; });
+}
+
+/// A line of text describes the array, whose elements fill the rest of the file.
+Runs from_numpy(std::string_view bytes, const fs::path& path, PixelPair size_px) {
+  const std::string_view text = bytes.substr(0, bytes.find('\n', bytes.find('}')));
+  const std::string_view elements = bytes.substr(std::min(text.size() + 1, bytes.size()));
+  const std::size_t width = elements.size() / pixel_count(size_px);
+  if (text.find(fmt::format("'shape': ({}, {})", size_px[1], size_px[0])) == std::string_view::npos)
+    refuse_size(path, size_px);
+  if (width == 0 || elements.size() % pixel_count(size_px) != 0) throw DamagedPixels();
+  const bool by_columns = text.find("'fortran_order': True") != std::string_view::npos;
+  return runs_where(size_px, [&](std::size_t i) {
+    const std::size_t at = by_columns ? i % size_px[0] * size_px[1] + i / size_px[0] : i;
+    return elements.substr(at * width, width).find_first_not_of('\0') != std::string_view::npos;
+  });
+}
+
+/// A pickled flex.bool holds a digit for each pixel, 1 for a good one, after a count whose last bytes may
+/// look like digits too. The pickle is searched, never run.
+Runs from_dials(std::string_view bytes, const fs::path& path, PixelPair size_px) {
+  constexpr std::size_t longest_count = 4;
+  const std::size_t count = pixel_count(size_px);
+  for (std::size_t begin = 0, end = 0; begin < bytes.size(); begin = end + 1) {
+    end = std::min(bytes.find_first_not_of("01", begin), bytes.size());
+    if (end - begin >= count && end - begin <= count + longest_count)
+      return runs_where(size_px, [&](std::size_t i) { return bytes[end - count + i] == '0'; });
+  }
+  refuse_size(path, size_px);
+}
+
+/// A point is (x, y) in XDS's pixels, in which the first one's centre is at 1.
+using Shape = std::function<bool(const Vector2&)>;
+
+/// Keywords as in the XDS documentation, "Input parameters".
+std::vector<Shape> untrusted_shapes(const std::string& keywords, const fs::path& path) {
+  std::vector<Shape> shapes;
+  const auto each = [&](const char* key, std::size_t count, const auto& make) {
+    for (std::size_t at = keywords.find(key); at != std::string::npos; at = keywords.find(key, at + 1)) {
+      const std::vector<double> values = HeaderText(std::string_view(keywords).substr(at)).numbers(key);
+      if (values.size() < count)
+        throw InputError(path, fmt::format("{}= takes {} numbers; correct it", key, count));
+      shapes.emplace_back(make(values));
+    }
+  };
+  each("UNTRUSTED_RECTANGLE", 4, [](const std::vector<double>& v) {
+    return
+        [v](const Vector2& at) { return v[0] < at.x() && at.x() < v[1] && v[2] < at.y() && at.y() < v[3]; };
+  });
+  each("UNTRUSTED_ELLIPSE", 4, [](const std::vector<double>& v) {
+    return [v](const Vector2& at) {
+      return (2 * at - Vector2(v[0] + v[1], v[2] + v[3]))
+                 .cwiseQuotient(Vector2(v[1] - v[0], v[3] - v[2]))
+                 .squaredNorm() <= 1;
+    };
+  });
+  each("UNTRUSTED_QUADRILATERAL", 8, [](const std::vector<double>& v) {
+    return [v](const Vector2& at) {
+      bool inside = false;
+      for (int corner = 0; corner < 4; ++corner) {
+        const Vector2 a = Vector2(&v[2 * corner]) - at;
+        const Vector2 b = Vector2(&v[2 * (corner + 1) % 8]) - at;
+        if ((a.y() > 0) != (b.y() > 0) && (a.x() * b.y() > a.y() * b.x()) == (b.y() > 0)) inside = !inside;
+      }
+      return inside;
+    };
+  });
+  return shapes;
+}
+
+Runs from_xds(const std::string& text, const fs::path& path, PixelPair size_px) {
+  const std::vector<Shape> shapes = untrusted_shapes(without_xds_comments(text), path);
+  if (shapes.empty())
+    throw InputError(path,
+                     "it is not a mask; give UNTRUSTED_RECTANGLE= lines as for XDS, a mask from DIALS, or an "
+                     "HDF5, CBF or NumPy array that is not zero at the bad pixels");
+  return runs_where(size_px, [&](std::size_t i) {
+    const std::size_t row = i / size_px[0];
+    const Vector2 at(static_cast<double>(i % size_px[0] + 1), static_cast<double>(row + 1));
+    return std::ranges::any_of(shapes, [&](const Shape& holds) { return holds(at); });
+  });
+}
+
+Runs from_any(const fs::path& path, PixelPair size_px) {
+  const std::string start = read_file_start(path, image_signature_size);
+  if (hdf5::has_signature(start)) return from_hdf5(path, size_px);
+  if (parser_for(start) == parse_cbf) return from_cbf(read_file(path), path, size_px);
+  if (start.starts_with("\x93NUMPY")) return from_numpy(read_file(path), path, size_px);
+  if (start.find("scitbx_array_family_flex_ext") != std::string::npos)
+    return from_dials(read_file(path), path, size_px);
+  return from_xds(read_file(path), path, size_px);
+}
+
+}  // namespace
+
+Runs read_mask_dataset(const hdf5::Handle& dataset, PixelPair size_px, std::uint32_t bits,
+                       const fs::path& file) {
+  if (!has_size(dataset, size_px)) return {};
+  std::vector<std::uint32_t> words(pixel_count(size_px));
+  const hdf5::Handle type(H5Dget_type(dataset.id()));
+  const hid_t as_stored = H5Tget_sign(type.id()) == H5T_SGN_2 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
+  if (H5Dread(dataset.id(), as_stored, H5S_ALL, H5S_ALL, H5P_DEFAULT, words.data()) < 0)
+    throw InputError(file, hdf5::path_of(dataset) + " cannot be decoded; repack it with gzip");
+  return runs_where(size_px, [&](std::size_t i) { return (words[i] & bits) != 0; });
+}
+
+Runs read_mask_file(const fs::path& path, PixelPair size_px) {
+  constexpr double largest_share = 0.9;  // more, and the mask surely marks the good pixels
+  Runs runs;
+  try {
+    runs = from_any(path, size_px);
+  } catch (const DamagedPixels& error) {
+    throw InputError(path, fmt::format("{}; copy the file again", error.what()));
+  }
+  double share = 0;
+  for (const PixelMask::Run& run : runs)
+    share += static_cast<double>(run.end - run.begin) / static_cast<double>(pixel_count(size_px));
+  if (share > largest_share)
+    throw InputError(
+        path, fmt::format("it rules out {:.0f}% of the pixels; a mask is 0 at the good ones, so invert it",
+                          100 * share));
+  return runs;
+}
+
+}  // namespace harker
