@@ -47,6 +47,10 @@ target_compile_definitions(harker_core PUBLIC
 target_link_libraries(harker_core PUBLIC
   gemmi::gemmi_cpp Eigen3::Eigen hwy::hwy TBB::tbb fmt::fmt nlohmann_json::nlohmann_json
   ZLIB::ZLIB BZip2::BZip2 PkgConfig::fftw PkgConfig::lz4 PkgConfig::zstd hdf5::hdf5)
+# Frames give the same bits on the CPU and on a card only if neither compiler fuses a product with a sum.
+file(GLOB unfused_sources src/reduce/integrate/*.c* src/reduce/spots/*threshold.c* src/reduce/spots/ring_shapes.cpp)
+set_source_files_properties(${unfused_sources} PROPERTIES COMPILE_OPTIONS
+  "$<IF:$<COMPILE_LANGUAGE:CUDA>,--fmad=false;-Xcompiler=-ffp-contract=off,-ffp-contract=off>")
 if(harker_has_cuda)
   target_link_libraries(harker_core PUBLIC ${CMAKE_DL_LIBS})
   set_source_files_properties(src/compute/cuda_card.cpp src/compute/device_fft.cpp PROPERTIES

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "codecs/byte_offset_step.hpp"
 #include "codecs/encoded_pixels.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -54,17 +55,6 @@ HWY_EXPORT(decode_small_steps);
 namespace {
 
 template <typename Integer, typename... Wider>
-std::int64_t take_step(std::string_view& bytes) {
-  Integer step = 0;
-  if (bytes.copy(reinterpret_cast<char*>(&step), sizeof step) < sizeof step) throw DamagedPixels();
-  bytes.remove_prefix(sizeof step);
-  if constexpr (sizeof...(Wider) > 0) {
-    if (step == std::numeric_limits<Integer>::min()) return take_step<Wider...>(bytes);
-  }
-  return step;
-}
-
-template <typename Integer, typename... Wider>
 void put_step(std::string& bytes, std::int64_t step) {
   const bool fits = std::abs(step) <= std::numeric_limits<Integer>::max();
   const Integer stored = fits ? static_cast<Integer>(step) : std::numeric_limits<Integer>::min();
@@ -86,9 +76,10 @@ void decode_byte_offset(std::string_view& bytes, std::int32_t& previous, std::sp
     done += run;
     if (run > 0) previous = pixels[done - 1];
     if (done == pixels.size()) break;
-    // Writers let 32-bit differences wrap around, so the sum wraps too.
-    const auto step =
-        static_cast<std::uint32_t>(take_step<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(bytes));
+    const auto [step, size] =
+        byte_offset_step(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+    if (size == 0) throw DamagedPixels();
+    bytes.remove_prefix(size);
     pixels[done++] = previous = static_cast<std::int32_t>(static_cast<std::uint32_t>(previous) + step);
   }
 }

@@ -12,24 +12,12 @@
 
 #include "codecs/bitshuffle.hpp"
 #include "codecs/byte_offset.hpp"
+#include "codecs/filter_framing.hpp"
 
 namespace harker {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "frames are little-endian and are not swapped");
-
-std::string_view take(std::string_view& bytes, std::size_t count) {
-  if (bytes.size() < count) throw DamagedPixels();
-  const std::string_view front = bytes.substr(0, count);
-  bytes.remove_prefix(count);
-  return front;
-}
-
-std::size_t take_big_endian(std::string_view& bytes, std::size_t width) {
-  std::size_t value = 0;
-  for (const char byte : take(bytes, width)) value = value << 8 | static_cast<std::uint8_t>(byte);
-  return value;
-}
 
 void decompress_lz4(std::string_view block, char* out, std::size_t size) {
   const int got =
@@ -71,25 +59,16 @@ PixelStream::PixelStream(const EncodedPixels& encoded, std::size_t pixel_count)
   if (rest_.codec == Codec::Lz4) expand_lz4();
   if (rest_.codec == Codec::Deflate) inflate();
   if (!is_bitshuffled(rest_.codec)) return;
-  block_pixels_ = take_filter_header() / rest_.type.bytes;
-  if (block_pixels_ == 0 || block_pixels_ % 8 != 0) throw DamagedPixels();
-  block_pixels_ = std::min(block_pixels_, pixel_count);
+  block_pixels_ = take_shuffle_header(rest_.bytes, pixel_count, rest_.type);
   scratch_.resize(overshoot() * rest_.type.bytes);
 }
 
-/// Both HDF5 filters start with the whole size and the block size, in bytes. Returns the latter.
-std::size_t PixelStream::take_filter_header() {
-  if (take_big_endian(rest_.bytes, 8) != pixels_left_ * rest_.type.bytes) throw DamagedPixels();
-  return take_big_endian(rest_.bytes, 4);
-}
-
 void PixelStream::expand_lz4() {
-  const std::size_t block_size = take_filter_header();
-  if (block_size == 0) throw DamagedPixels();
+  const std::size_t block_size = take_filter_header(rest_.bytes, pixels_left_ * rest_.type.bytes);
   scratch_.resize(pixels_left_ * rest_.type.bytes);
   for (std::size_t at = 0; at < scratch_.size(); at += block_size) {
     const std::size_t size = std::min(block_size, scratch_.size() - at);
-    const std::string_view block = take(rest_.bytes, take_big_endian(rest_.bytes, 4));
+    const std::string_view block = take_block(rest_.bytes);
     if (block.size() == size) {  // the filter stores a block that does not shrink as it is
       std::ranges::copy(block, &scratch_[at]);
     } else {
@@ -126,7 +105,7 @@ std::size_t PixelStream::read_shuffled_block(std::int32_t* pixels) {
   }
   const std::size_t count = std::min(block_pixels_, pixels_left_) / 8 * 8;
   const auto decompress = rest_.codec == Codec::BitshuffleLz4 ? decompress_lz4 : decompress_zstd;
-  decompress(take(rest_.bytes, take_big_endian(rest_.bytes, 4)), scratch_.data(), count * rest_.type.bytes);
+  decompress(take_block(rest_.bytes), scratch_.data(), count * rest_.type.bytes);
   unshuffle_bits(reinterpret_cast<const std::uint8_t*>(scratch_.data()), count, rest_.type, pixels);
   pixels_left_ -= count;
   return count;

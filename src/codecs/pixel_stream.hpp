@@ -24,7 +24,6 @@ class PixelStream {
   std::size_t read_stored(std::int32_t* pixels, std::size_t wanted);
   std::size_t read_shuffled_block(std::int32_t* pixels);
   void read_raw(std::int32_t* pixels, std::size_t count);
-  std::size_t take_filter_header();
   void expand_lz4();
   void inflate();
 

@@ -72,7 +72,7 @@ struct Sweep {
 struct FrameSpan {
   int begin = 0;
   int end = 0;
-  [[nodiscard]] int size() const { return end - begin; }
+  [[nodiscard]] constexpr int size() const { return end - begin; }
 };
 
 /// A crystal in a sweep: the geometry that turns indices into places on the frames.

@@ -11,6 +11,8 @@
 
 namespace harker {
 
+class Device;
+
 /// The one way in which frames reach a stage.
 class FrameSource {
  public:
@@ -34,6 +36,7 @@ class PixelMask {
   /// Sets to -1 the masked ones among `count` pixels that start at `first` in the frame's array.
   void apply(std::size_t first, std::size_t count, std::int32_t* pixels) const;
   [[nodiscard]] std::size_t pixel_count() const;
+  [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
 
  private:
   std::vector<Run> runs_;  ///< sorted and apart
@@ -54,6 +57,7 @@ struct FrameReader {
   const FrameSource* source = nullptr;
   std::array<int, 2> size_px{};
   PixelMask mask;
+  Device* device = nullptr;  ///< where stages should work on these pixels; null for the CPU
 
   /// Visits a frame's bands from the top. False if the frame is missing or damaged, which may only show after
   /// some bands have been visited.

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "crystal/device_frames.hpp"
 #include "formats/frames/xds_spots.hpp"
+#include "pipeline/devices.hpp"
 #include "pipeline/sweep_input.hpp"
 #include "pipeline/sweep_record.hpp"
 #include "reduce/index/basis.hpp"
@@ -20,6 +22,22 @@ struct Job {
   FrameReader reader;
   Bootstrap found;
 };
+
+/// Calls `work` with the job's reader, on a card if `pixels` pay for one.
+template <typename Work>
+auto read_frames(Run& run, const std::string& stage, const Job& job, double frames, const Work& work) {
+  constexpr double pixels_that_pay_for_opening = 2e10;
+  constexpr double pixels_that_pay = 2e8;
+  constexpr std::size_t bytes_for_boxes = std::size_t{1} << 30;
+  const double pixels = frames * job.reader.size_px[0] * job.reader.size_px[1];
+  const DeviceNeed need{pixels > (run.card ? pixels_that_pay : pixels_that_pay_for_opening),
+                        DeviceFrames::bytes_for(job.reader.size_px) + bytes_for_boxes};
+  return on_device(run, stage, need, [&](Device* device) {
+    FrameReader reader = job.reader;
+    reader.device = device;
+    return work(reader);
+  });
+}
 
 std::vector<FrameSet> open_sweeps(Run& run) {
   const Record::Stage stage(run.record, "read");
@@ -90,7 +108,8 @@ std::vector<Job> index_sweeps(Run& run, std::span<FrameSet> sweeps) {
     Sweep& sweep = sweeps[i].sweep;
     if (sweep.step == 0) continue;
     if (!sweep.detector.counts_photons) sweep.detector = with_measured_noise(jobs[i].reader, sweep);
-    jobs[i].found = bootstrap(jobs[i].reader, sweep);
+    jobs[i].found = read_frames(run, "index", jobs[i], sweep.frame_count(),
+                                [&](const FrameReader& reader) { return bootstrap(reader, sweep); });
     jobs[i].reader.mask.add(jobs[i].found.hot_pixels);
     jobs[i].reader.mask.add(jobs[i].found.shadows);
     spot_count += jobs[i].found.spots.size();
@@ -130,7 +149,9 @@ UnmergedData integrate_sweep(Run& run, Job& job) {
   // A little beyond a given limit, since the cell that will apply it is not known yet.
   const double d_min = std::max(Diffractometer(job.found.lattices.front().lattice.sweep).corner_resolution(),
                                 0.995 * run.options.resolution.value_or(0));
-  Integration integration = integrate(job.reader, job.found, d_min, stage.progress());
+  Integration integration = read_frames(
+      run, "integrate", job, job.frames->sweep.frame_count(),
+      [&](const FrameReader& reader) { return integrate(reader, job.found, d_min, stage.progress()); });
   job.record.integrated(integration, d_min);
   job.record.finished(integration.blocks[integration.blocks.size() / 2].lattice.sweep,
                       integration.unreadable_frames);

@@ -59,7 +59,7 @@ void SweepRecord::indexed(const Bootstrap& found) {
             "reflections that overlap; another part of the crystal may be single.",
             100.0 * static_cast<double>(extra.indexed.size()) / static_cast<double>(found.spots.size())));
   std::vector<double> resolutions;
-  for (const PowderRings::Ring& ring : found.rings.rings()) resolutions.push_back(ring.resolution);
+  for (const PowderRing& ring : found.rings.rings()) resolutions.push_back(ring.resolution);
   if (!resolutions.empty())
     add("ice_rings",
         fmt::format(

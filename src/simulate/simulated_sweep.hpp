@@ -26,6 +26,10 @@ class SimulatedSweep {
   [[nodiscard]] double scale_at(double frame) const;
   /// Any thread may ask for any frame, and gets the same pixels each time.
   [[nodiscard]] std::vector<std::int32_t> frame(int index) const;
+  /// The pixel of each photon that the crystal sent to a frame.
+  [[nodiscard]] const std::vector<std::uint32_t>& diffracted_photons(int index) const {
+    return photons_[index];
+  }
 
  private:
   struct Photon {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <span>
+
+#include "compute/portable.hpp"
 
 namespace harker {
 
@@ -12,9 +13,11 @@ struct PixelNoise {
   float gain = 1;
   float pedestal = 0;
 
-  [[nodiscard]] float variance(float mean) const { return gain * std::max(mean - pedestal, 0.0F); }
+  [[nodiscard]] HARKER_HOST_DEVICE float variance(float mean) const {
+    return gain * std::max(mean - pedestal, 0.0F);
+  }
   /// Noise alone reaches this less than once in 100,000 pixels.
-  [[nodiscard]] float outlier_limit(float mean) const {
+  [[nodiscard]] HARKER_HOST_DEVICE float outlier_limit(float mean) const {
     return mean + 4.5F * std::sqrt(variance(mean)) + 4 * gain;
   }
 };
@@ -29,7 +32,7 @@ struct Background {
   float on_ring_variance = 0;
 
   /// Of a weighted sum of the background, given the sums of the weights and of the weights times the shape.
-  [[nodiscard]] float variance_of_sum(float weights, float shaped) const {
+  [[nodiscard]] HARKER_HOST_DEVICE float variance_of_sum(float weights, float shaped) const {
     return weights * weights * flat_variance + 2 * weights * shaped * covariance +
            shaped * shaped * on_ring_variance;
   }
@@ -37,7 +40,7 @@ struct Background {
 
 /// Fits both terms by Poisson maximum likelihood, outliers aside. The ring's strength is free, since ice
 /// varies around the ring and along the sweep.
-Background fit_ringed_background(std::span<const std::int32_t> values, std::span<const float> shape,
-                                 PixelNoise noise);
+HARKER_HOST_DEVICE Background fit_ringed_background(const std::int32_t* values, const float* shape, int count,
+                                                    PixelNoise noise);
 
 }  // namespace harker

@@ -5,12 +5,12 @@
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
 #include "reduce/index/basis.hpp"
-#include "reduce/integrate/measure.hpp"
+#include "reduce/integrate/box_store.hpp"
+#include "reduce/integrate/reference.hpp"
 
 namespace harker {
 namespace {
 
-constexpr std::size_t boxes_per_task = 256;
 /// A reflection is strong from this many standard deviations.
 constexpr float least_strength = 4.5F;
 
@@ -29,12 +29,13 @@ std::vector<FrameSpan> plan_blocks(const Sweep& sweep, const ProfileModel& profi
 
 /// An even sample of the strong reflections of each zone. They are chosen by the fitted intensity, given
 /// which the counts' shape is independent of the noise that made them strong.
-std::vector<std::size_t> choose_references(std::span<const Shoebox> boxes, std::span<const Counts> counts) {
+std::vector<std::uint32_t> choose_references(const BoxStore& store, std::span<const Counts> counts) {
   constexpr std::size_t most_per_zone = 120;
-  std::array<std::vector<std::size_t>, zone_count> strong;
-  for (std::size_t i = 0; i < boxes.size(); ++i)
-    if (counts[i].strength > least_strength) strong[boxes[i].footprint.zone].push_back(i);
-  std::vector<std::size_t> chosen;
+  std::array<std::vector<std::uint32_t>, zone_count> strong;
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    if (const std::uint32_t box = store.finished()[i]; counts[i].strength > least_strength)
+      strong[store.boxes()[box].footprint.zone].push_back(box);
+  std::vector<std::uint32_t> chosen;
   for (const auto& zone : strong) {
     const std::size_t count = std::min(zone.size(), most_per_zone);
     for (std::size_t i = 0; i < count; ++i) chosen.push_back(zone[i * zone.size() / count]);
@@ -44,16 +45,21 @@ std::vector<std::size_t> choose_references(std::span<const Shoebox> boxes, std::
 
 class Integrator {
  public:
-  Integrator(const FrameReader& reader, const Indexing& start, Scene scene)
+  Integrator(const FrameReader& reader, const Indexing& start, const Scene& scene)
       : reader_(reader),
-        scene_(std::move(scene)),
+        sweep_(start.lattice.sweep),
+        diffractometer_(sweep_),
+        model_{.scene = scene},
         geometry_(start.lattice),
         profiles_(rough_profile(start.indexed, start.lattice.sweep)),
-        store_(start.lattice.sweep.detector.size_px),
+        worker_(reader.device != nullptr ? device_box_worker(reader, sweep_)
+                                         : cpu_box_worker(reader, sweep_)),
+        store_(sweep_.detector.size_px, *worker_),
         usable_(start.lattice.sweep.present.begin(), start.lattice.sweep.present.end()) {}
 
   Integration run(const Progress& progress) {
-    const Sweep sweep = geometry_.lattice().sweep;
+    const Sweep sweep = sweep_;
+    update_model();
     Integration result;
     for (const FrameSpan block : plan_blocks(sweep, profiles_.model())) {
       if (block.begin > 0) {
@@ -76,34 +82,38 @@ class Integrator {
   }
 
  private:
-  [[nodiscard]] ReflectionModel current_model() const {
-    return {geometry_.lattice(), profiles_.model(), scene_};
+  void update_model() {
+    Lattice lattice = geometry_.lattice();
+    sweep_ = std::move(lattice.sweep);
+    diffractometer_ = Diffractometer(sweep_);
+    model_ = {static_cast<const Optics&>(diffractometer_), lattice.reciprocal_basis, profiles_.model(),
+              model_.scene};
+    worker_->use(model_);
   }
 
   BlockSummary integrate_block(FrameSpan block) {
     constexpr int most_rounds = 8;
     constexpr double tolerated_misfits = 0.1;
     BlockSummary summary{block};
-    ReflectionModel model = current_model();
     for (bool must_cut = true;;) {
       if (must_cut) {
-        store_.open(block, model);
-        store_.cut(reader_, model.sweep(), usable_);
+        store_.open(block, model_, sweep_);
+        worker_->cut(usable_);
       }
-      measure_boxes(model);
+      counts_ = worker_->measure(store_.finished(), usable_);
       if (summary.rounds == 0 && !summary.jumped && seems_lost() && find_again(block)) {
         summary.jumped = true;
-        model = current_model();
+        update_model();
         continue;
       }
-      const std::vector<std::size_t> references = learn(model, summary);
-      model = current_model();
-      const bool steady = has_settled(model, references, summary);
+      const std::vector<std::size_t> references = learn(summary);
+      update_model();
+      const bool steady = has_settled(references, summary);
       // The first mixtures are learnt in units of a size that is still changing, so they get one more round.
       const bool done = references.empty() || (steady && is_trained_);
       is_trained_ = is_trained_ || (steady && !references.empty());
       if (++summary.rounds == most_rounds || done) return summary;
-      must_cut = store_.update(model) > tolerated_misfits;
+      must_cut = store_.update(model_) > tolerated_misfits;
     }
   }
 
@@ -135,24 +145,15 @@ class Integrator {
     return true;
   }
 
-  void measure_boxes(const ReflectionModel& model) {
-    const std::span<const Shoebox> boxes = store_.boxes();
-    counts_.assign(boxes.size(), {});
-    parallel_chunks(boxes.size(), boxes_per_task, [&](std::size_t begin, std::size_t end) {
-      BoxMeter meter(store_, model, usable_);
-      for (std::size_t i = begin; i < end; ++i)
-        if (store_.ends_here(boxes[i])) counts_[i] = meter.measure(boxes[i]);
-    });
-  }
-
   /// Updates geometry and profiles, and returns the boxes that they were fitted to.
-  std::vector<std::size_t> learn(const ReflectionModel& model, BlockSummary& summary) {
+  std::vector<std::size_t> learn(BlockSummary& summary) {
     constexpr std::size_t fewest_references = 8;
-    const std::vector<std::size_t> chosen = choose_references(store_.boxes(), counts_);
+    const std::vector<std::uint32_t> chosen = choose_references(store_, counts_);
+    const std::vector<BoxSums> sums = worker_->study(chosen, usable_);
     std::vector<std::optional<Reference>> references(chosen.size());
-    parallel_chunks(chosen.size(), 32, [&](std::size_t begin, std::size_t end) {
-      BoxMeter meter(store_, model, usable_);
-      for (std::size_t i = begin; i < end; ++i) references[i] = meter.study(store_.boxes()[chosen[i]]);
+    parallel_chunks(chosen.size(), 128, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i)
+        references[i] = reference_of(sums[i], store_.boxes()[chosen[i]], model_);
     });
     std::vector<IndexedSpot> centroids;
     for (const auto& reference : references)
@@ -175,8 +176,7 @@ class Integrator {
   }
 
   /// Whether a newer model expects the references nearly where, and as large as, they were measured.
-  bool has_settled(const ReflectionModel& model, const std::vector<std::size_t>& references,
-                   BlockSummary& summary) const {
+  bool has_settled(const std::vector<std::size_t>& references, BlockSummary& summary) const {
     // A shift of a quarter of the width costs a fitted intensity under 2%, and a summed one nothing.
     constexpr double tolerated_shift = 0.25;
     constexpr double tolerated_growth = 0.06;
@@ -187,16 +187,15 @@ class Integrator {
     const double share = 1 / static_cast<double>(std::max<std::size_t>(references.size(), 1));
     for (const std::size_t i : references) {
       const Shoebox& box = store_.boxes()[i];
-      const std::optional<Passage> passage = model.passage(box);
+      const std::optional<Passage> passage = model_.passage(box);
       if (!passage) continue;
-      const Footprint now = model.footprint(*passage);
+      const Footprint now = model_.footprint(*passage);
       const Eigen::Array3d sigma = now.covariance.diagonal().cast<double>().array().sqrt();
       shift += share * ((now.centre - box.footprint.centre).cast<double>().array() / sigma).square();
       growth +=
           share * (sigma / box.footprint.covariance.diagonal().cast<double>().array().sqrt() - 1).square();
       summary.typical_sigma += share * sigma.matrix();
-      summary.mosaicity +=
-          share * sigma.z() * model.sweep().step * std::abs(model.diffractometer().zeta(passage->ray));
+      summary.mosaicity += share * sigma.z() * sweep_.step * std::abs(diffractometer_.zeta(passage->ray));
     }
     return (shift < square(tolerated_shift)).all() && (growth < square(tolerated_growth)).all();
   }
@@ -205,7 +204,7 @@ class Integrator {
     const std::size_t before = observations.size();
     for (std::size_t i = 0; i < counts_.size(); ++i) {
       if (counts_[i].fraction == 0) continue;
-      const Shoebox& box = store_.boxes()[i];
+      const Shoebox& box = store_.boxes()[store_.finished()[i]];
       const auto& [centre, covariance, correction, zone] = box.footprint;
       observations.push_back({.hkl = box.key.hkl,
                               .batch = std::clamp(static_cast<int>(centre.z()), 0, sweep.frame_count() - 1),
@@ -221,19 +220,22 @@ class Integrator {
   }
 
   const FrameReader& reader_;
-  Scene scene_;
+  Sweep sweep_;
+  Diffractometer diffractometer_;
+  ReflectionModel model_;  ///< points into the diffractometer
   GeometryFilter geometry_;
   ProfileLearner profiles_;
   bool is_trained_ = false;
   double usual_strong_share_ = 0;
+  std::unique_ptr<BoxWorker> worker_;
   BoxStore store_;
   std::vector<char> usable_;    ///< for each frame
-  std::vector<Counts> counts_;  ///< for each box
+  std::vector<Counts> counts_;  ///< for each box that ends in this block
 };
 
 /// A lattice that shares many of the main one's spots is part of a split crystal, and belongs in the profile.
-Scene scene_of(const Bootstrap& start, double d_min) {
-  Scene scene{.d_min = d_min, .rings = start.rings};
+std::vector<Matrix3> extra_lattices(const Bootstrap& start) {
+  std::vector<Matrix3> changes;
   const Indexing& main = start.lattices.front();
   for (const Indexing& extra : std::span(start.lattices).subspan(1)) {
     const Matrix3 to_extra_indices = extra.lattice.reciprocal_basis.inverse() * main.lattice.reciprocal_basis;
@@ -242,10 +244,9 @@ Scene scene_of(const Bootstrap& start, double d_min) {
       return (indices - indices.rint()).abs().maxCoeff() < 0.2;
     });
     if (3 * shared < std::ssize(main.indexed))
-      scene.extra_lattices.emplace_back(extra.lattice.reciprocal_basis *
-                                        main.lattice.reciprocal_basis.inverse());
+      changes.emplace_back(extra.lattice.reciprocal_basis * main.lattice.reciprocal_basis.inverse());
   }
-  return scene;
+  return changes;
 }
 
 std::vector<Batch> batches_of(const std::vector<BlockSummary>& blocks) {
@@ -283,7 +284,13 @@ gemmi::UnitCell mean_cell(const std::vector<BlockSummary>& blocks) {
 
 Integration integrate(const FrameReader& reader, const Bootstrap& start, double d_min,
                       const Progress& progress) {
-  Integration result = Integrator(reader, start.lattices.front(), scene_of(start, d_min)).run(progress);
+  const Sweep& sweep = start.lattices.front().lattice.sweep;
+  const std::vector<Matrix3> extras = extra_lattices(start);
+  const PixelNoise noise{static_cast<float>(sweep.detector.gain),
+                         static_cast<float>(sweep.detector.pedestal)};
+  const Scene scene{d_min, sweep.step, sweep.frame_count(),  sweep.detector.saturation,
+                    noise, extras,     start.rings.shapes(), rocking_table()};
+  Integration result = Integrator(reader, start.lattices.front(), scene).run(progress);
   result.data.cell = mean_cell(result.blocks);
   result.data.group = &gemmi::get_spacegroup_p1();
   result.data.batches = batches_of(result.blocks);

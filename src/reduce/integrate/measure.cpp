@@ -4,224 +4,189 @@
 
 #include "base/units.hpp"
 
+// The arithmetic here is spelled out, so that it rounds alike on the CPU and on a card.
+
 namespace harker {
 namespace {
-
-using Eigen::Matrix2f;
-using Eigen::Vector2f;
 
 /// With less than this seen, an intensity would be mostly the model's.
 constexpr float least_fraction = 0.6F;
 
-Ellipse ellipse_of(const Vector2f& centre, const Matrix2f& covariance) {
-  const Matrix2f inverse = covariance.inverse();
-  return {centre.x(), centre.y(), inverse(0, 0), inverse(0, 1), inverse(1, 1)};
+HARKER_HOST_DEVICE Ellipse ellipse_of(float x, float y, float variance_x, float covariance,
+                                      float variance_y) {
+  const float scale = 1 / (variance_x * variance_y - covariance * covariance);
+  return {x, y, variance_y * scale, -covariance * scale, variance_x * scale};
 }
 
-Ellipse outline_in(const Shoebox& box, const Footprint& footprint) {
-  return ellipse_of(footprint.centre.head<2>() - Vector2f(box.left, box.top),
-                    footprint.covariance.topLeftCorner<2, 2>());
+HARKER_HOST_DEVICE Ellipse outline_in(const Shoebox& box, const Footprint& footprint) {
+  return ellipse_of(footprint.centre.x() - box.left, footprint.centre.y() - box.top,
+                    footprint.covariance(0, 0), footprint.covariance(0, 1), footprint.covariance(1, 1));
 }
 
-/// Sums over a reflection's counts, about its predicted centre. Frames are counted from the middle of the one
-/// that holds that centre.
-struct Moments {
-  double counts = 0;
-  Vector3 first = Vector3::Zero();
-  Matrix3 second = Matrix3::Zero();
-  Vector3 background_leverage = Vector3::Zero();  ///< sum of the squared offsets of the pixels
-};
-
-Moments moments_of_slice(const Foreground& foreground, std::size_t slice, double z) {
-  const Eigen::Map<const Eigen::ArrayXf> signal(&foreground.signal[slice * foreground.stride],
-                                                foreground.count);
-  const Eigen::Map<const Eigen::ArrayXf> x(foreground.dx.data(), foreground.count);
-  const Eigen::Map<const Eigen::ArrayXf> y(foreground.dy.data(), foreground.count);
-  Moments sums{signal.sum()};
-  sums.first = {(signal * x).sum(), (signal * y).sum(), sums.counts * z};
-  const double xy = (signal * x * y).sum();
-  sums.second.topLeftCorner<2, 2>() << (signal * x * x).sum(), xy, xy, (signal * y * y).sum();
-  sums.second.row(2) = sums.second.col(2) = sums.first * z;
-  sums.background_leverage = {x.square().sum(), y.square().sum(), foreground.count * z * z};
-  return sums;
+HARKER_HOST_DEVICE void add_moments(BoxSums& sums, double z, double counts, std::array<double, 2> first,
+                                    std::array<double, 3> second) {
+  sums.counts += counts;
+  for (int i = 0; i < 2; ++i) sums.first[i] += first[i], sums.second[3 + i] += first[i] * z;
+  for (int i = 0; i < 3; ++i) sums.second[i] += second[i];
+  sums.first[2] += counts * z;
+  sums.second[5] += counts * z * z;
 }
 
-/// The mean frame of a reflection's counts moves in steps where frames are wider than the rocking curve.
-/// Returns its expected value, counted as in Moments, and its slope by the true centre.
-std::pair<double, double> expected_mean_frame(const Footprint& footprint) {
-  const double centre = footprint.centre.z();
-  const double sigma = footprint.sigma(2);
-  const double home = std::floor(centre);
-  if (sigma > 0.5) return {centre - home - 0.5, 1};
-  double mean = 0;
-  double slope = 0;
-  for (int edge = -1; edge <= 2; ++edge) {
-    const double distance = std::abs(home + edge - centre) / sigma;
-    mean += (edge > 0 ? 0.5 : -0.5) * std::erfc(distance / std::numbers::sqrt2);
-    slope += std::exp(-distance * distance / 2) / (sigma * std::sqrt(2 * pi));
+HARKER_HOST_DEVICE void add_slice(BoxSums& sums, double z, const SliceSums& slice,
+                                  const RockingShare& rocking) {
+  add_moments(sums, z, slice.signal, {slice.first[0], slice.first[1]},
+              {slice.second[0], slice.second[1], slice.second[2]});
+  for (int i = 0; i < 3; ++i) sums.leverage[i] += slice.leverage[i] * (i == 2 ? z * z : 1);
+  for (int a = 0; a < BoxSums::term_count; ++a) {
+    const double share = rocking.shares[a % rocking_count];
+    sums.projections[a] += share * slice.projections[a / rocking_count];
+    for (int b = 0; b < BoxSums::term_count; ++b)
+      sums.overlaps[a][b] +=
+          share * rocking.shares[b % rocking_count] * slice.overlaps[a / rocking_count][b / rocking_count];
   }
-  return {mean, std::max(slope, 0.05)};
-}
-
-Spot centroid_of(const Moments& sums, const Footprint& footprint, double noise) {
-  Spot spot{.centre = sums.first / sums.counts, .counts = sums.counts};
-  spot.spread = (sums.second.diagonal() / sums.counts - spot.centre.cwiseAbs2()).cwiseMax(0);
-  spot.variance = spot.spread / sums.counts + noise * sums.background_leverage / square(sums.counts);
-  constexpr double rocking_model_error = 0.02;
-  const auto [expected, slope] = expected_mean_frame(footprint);
-  spot.centre.z() = (spot.centre.z() - expected) / slope;
-  spot.variance.z() = (spot.variance.z() + square(rocking_model_error)) / square(slope);
-  spot.centre += footprint.centre.cast<double>();
-  return spot;
 }
 
 }  // namespace
 
+HARKER_HOST_DEVICE BoxMeter::BoxMeter(const Shoebox& box, Workspace& space)
+    : box_(box),
+      neighbours_(space.take<Ellipse>(most_neighbours)),
+      slices_(space.take<Slice>(box.frames.size())),
+      rocking_(space.take<Rocking>(box.frames.size())),
+      slice_sums_(space.take<SliceSums>(box.frames.size())),
+      rings_(space.take<float>(box.width * box.height)),
+      foreground_(space, box.width * box.height, box.frames.size()),
+      model_{.width = box.width, .height = box.height, .outline = outline_in(box, box.footprint)} {}
+
+std::size_t BoxMeter::bytes_for(const Shoebox& box) {
+  Workspace counter(nullptr);
+  const BoxMeter meter(box, counter);
+  return counter.used();
+}
+
 /// Lists the neighbours that share the box's pixels. One that is better told apart by angle costs frames
 /// instead; returns those that are left.
-FrameSpan BoxMeter::find_neighbours(const Shoebox& box) {
-  const Footprint& own = box.footprint;
+HARKER_HOST_DEVICE FrameSpan BoxMeter::find_neighbours(const BoxGrid& grid) {
+  const Footprint& own = box_.footprint;
+  const Ellipse& shape = model_.outline;
   const FrameSpan reached = own.frames();
-  FrameSpan frames{std::max(box.frames.begin, reached.begin), std::min(box.frames.end, reached.end)};
-  neighbours_.clear();
-  store_.for_each_neighbour(box, [&](const Shoebox& neighbour) {
+  FrameSpan frames{std::max(box_.frames.begin, reached.begin), std::min(box_.frames.end, reached.end)};
+  std::size_t count = 0;
+  grid.for_each_neighbour(box_, [&](const Shoebox& neighbour) {
     const Footprint& other = neighbour.footprint;
-    const Eigen::Vector3f apart = other.centre - own.centre;
-    if (std::abs(apart.x()) > box.width / 2.0F + foreground_sigmas * other.sigma(0) ||
-        std::abs(apart.y()) > box.height / 2.0F + foreground_sigmas * other.sigma(1))
+    const float dx = other.centre.x() - own.centre.x();
+    const float dy = other.centre.y() - own.centre.y();
+    const float dz = other.centre.z() - own.centre.z();
+    if (std::abs(dx) > box_.width / 2.0F + foreground_sigmas * other.sigma(0) ||
+        std::abs(dy) > box_.height / 2.0F + foreground_sigmas * other.sigma(1))
       return;
-    const float on_detector =
-        apart.head<2>().dot(own.covariance.topLeftCorner<2, 2>().inverse() * apart.head<2>());
-    const float in_angle = square(apart.z()) / (own.covariance(2, 2) + 1.0F / 4);
+    const float on_detector = shape.xx * dx * dx + 2 * shape.xy * dx * dy + shape.yy * dy * dy;
+    const float in_angle = square(dz) / (own.covariance(2, 2) + 1.0F / 4);
     // Another lattice's spot may be far the stronger, and then even its flank spoils the measurement.
     constexpr float overlap_sigmas = 4.5F;
-    if (neighbour.lattice != 0 && on_detector + in_angle < square(overlap_sigmas)) frames = {};
-    if (on_detector > std::min(in_angle, square(1.5F * foreground_sigmas))) {
-      neighbours_.push_back(outline_in(box, other));
-      return;
-    }
-    const auto between = static_cast<int>(std::lround(own.centre.z() + apart.z() / 2));
-    if (apart.z() > 0)
+    if ((neighbour.lattice != 0 && on_detector + in_angle < square(overlap_sigmas)) ||
+        count == most_neighbours) {
+      frames = {};
+    } else if (on_detector > std::min(in_angle, square(1.5F * foreground_sigmas))) {
+      neighbours_[count++] = outline_in(box_, other);
+    } else if (const auto between = static_cast<int>(std::lround(own.centre.z() + dz / 2)); dz > 0) {
       frames.end = std::min(frames.end, between);
-    else
+    } else {
       frames.begin = std::max(frames.begin, between);
+    }
   });
+  model_.neighbours = {neighbours_, count};
   return frames;
 }
 
-BoxFit BoxMeter::fit(const Shoebox& box) {
-  const Footprint& footprint = box.footprint;
-  const Mixture& mixture = model_.profile().mixtures[footprint.zone];
-  const FrameSpan frames = find_neighbours(box);
+/// False if the box cannot be measured.
+HARKER_HOST_DEVICE bool BoxMeter::prepare(const BoxGrid& grid, const ReflectionModel& model,
+                                          const char* usable_frames) {
+  const Footprint& footprint = box_.footprint;
+  const Eigen::Matrix3f& covariance = footprint.covariance;
+  const Mixture& mixture = model.profile.mixtures[footprint.zone];
+  const FrameSpan frames = find_neighbours(grid);
   // As the crystal turns, the spot slides by this much for each standard deviation of the angle.
   const float sigma = footprint.sigma(2);
-  const Vector2f slide = footprint.covariance.col(2).head<2>() / sigma;
-  slices_.clear();
-  rocking_.clear();
-  frame_share_ = 0;
+  const float slide_x = covariance(0, 2) / sigma;
+  const float slide_y = covariance(1, 2) / sigma;
+  std::size_t count = 0;
   for (int frame = frames.begin; frame < frames.end; ++frame) {
-    if (usable_frames_[frame] == 0) continue;
-    const RockingShare share = rocking_share(footprint.centre.z(), sigma, frame);
-    const Eigen::Vector3f mix = mixture.transpose() * share.shares;
-    const Matrix2f covariance =
-        footprint.covariance.topLeftCorner<2, 2>() - (1 - share.variance) * slide * slide.transpose();
-    slices_.push_back(
-        {box.slice(frame), ellipse_of(share.mean * slide, covariance), {mix[0], mix[1], mix[2]}});
-    rocking_.emplace_back(frame, share);
-    frame_share_ += mix.sum();
+    if (usable_frames[frame] == 0) continue;
+    const RockingShare share = rocking_share(model.scene.rocking, footprint.centre.z(), sigma, frame);
+    Widths mix{};
+    for (int width = 0; width < width_count; ++width) {
+      for (int i = 0; i < rocking_count; ++i) mix[width] += mixture(i, width) * share.shares[i];
+      frame_share_ += mix[width];
+    }
+    const float unswept = 1 - share.variance;
+    slices_[count] = {
+        box_.slice(frame),
+        ellipse_of(share.mean * slide_x, share.mean * slide_y, covariance(0, 0) - unswept * slide_x * slide_x,
+                   covariance(0, 1) - unswept * slide_x * slide_y,
+                   covariance(1, 1) - unswept * slide_y * slide_y),
+        mix};
+    rocking_[count++] = {frame, share};
   }
-  frame_share_ = std::min(frame_share_ / mixture.sum(), 1.0F);
-  const Ellipse outline = outline_in(box, footprint);
+  float whole = 0;
+  for (int i = 0; i < BoxSums::term_count; ++i) whole += mixture.data()[i];
+  frame_share_ = std::min(frame_share_ / whole, 1.0F);
+  const Ellipse& outline = model_.outline;
   const bool centre_inside =
-      outline.x > 1 && outline.x < box.width - 1.0F && outline.y > 1 && outline.y < box.height - 1.0F;
-  if (!(frame_share_ >= least_fraction) || !centre_inside) return {};
-  const Detector& detector = model_.sweep().detector;
-  const bool on_ring =
-      model_.scene().rings.shape_over(box.panel, {box.left, box.top}, {box.width, box.height}, rings_);
-  rings_.resize(on_ring ? rings_.size() + widest_vector : 0);
-  const PixelNoise noise{static_cast<float>(detector.gain), static_cast<float>(detector.pedestal)};
-  return fit_box({box.width, box.height, detector.saturation, noise, outline, neighbours_, slices_, rings_},
-                 foreground_);
+      outline.x > 1 && outline.x < box_.width - 1.0F && outline.y > 1 && outline.y < box_.height - 1.0F;
+  if (!(frame_share_ >= least_fraction) || !centre_inside) return false;
+  model_.slices = {slices_, count};
+  model_.saturation = model.scene.saturation;
+  model_.noise = model.scene.noise;
+  if (model.scene.rings.shape_over(box_.panel, {box_.left, box_.top}, {box_.width, box_.height}, rings_))
+    model_.rings = rings_;
+  return true;
 }
 
-Counts BoxMeter::measure(const Shoebox& box) {
-  const BoxFit result = fit(box);
-  const float fraction = frame_share_ * result.pixel_share;
-  if (!result.valid || fraction < least_fraction) return {};
+HARKER_HOST_DEVICE Counts BoxMeter::counts_of(const BoxFit& fit) const {
+  const float fraction = frame_share_ * fit.pixel_share;
+  if (!fit.valid || fraction < least_fraction) return {};
   // The sum has more noise and the fit has the profile's error; this is their best linear combination.
   constexpr float profile_error = 0.04F;
-  const float extra_noise =
-      std::max(result.summed_variance / square(fraction) - result.fitted_variance, 1e-3F);
-  const float misfit = square(profile_error * std::max(result.fitted, 0.0F));
+  const float extra_noise = std::max(fit.summed_variance / square(fraction) - fit.fitted_variance, 1e-3F);
+  const float misfit = square(profile_error * std::max(fit.fitted, 0.0F));
   const float to_sum = misfit / (misfit + extra_noise);
-  const float value = std::lerp(result.fitted, result.summed / fraction, to_sum);
+  const float value = fit.fitted + to_sum * (fit.summed / fraction - fit.fitted);
   constexpr float error_of_unseen_part = 0.25F;
   // A variance that is estimated from next to no counts is too often too small; this adds up to one count.
-  const auto one_count = static_cast<float>(square(model_.sweep().detector.gain));
+  const float one_count = square(model_.noise.gain);
   return {value,
-          result.fitted_variance + square(one_count) / (one_count + result.fitted_variance) +
+          fit.fitted_variance + square(one_count) / (one_count + fit.fitted_variance) +
               square(to_sum) * extra_noise + square(error_of_unseen_part * (1 - fraction) * value),
-          fraction, result.fitted / std::sqrt(result.fitted_variance)};
+          fraction, fit.fitted / std::sqrt(fit.fitted_variance)};
 }
 
-void BoxMeter::add_shape_evidence(ProfileEvidence& evidence) const {
-  evidence.overlaps.setZero();
-  evidence.projections.setZero();
-  for (std::size_t slice = 0; slice < slices_.size(); ++slice) {
-    const SliceProducts products = slice_products(foreground_, slice);
-    const Vector3 shares = rocking_[slice].second.shares.cast<double>();
-    for (int a = 0; a < width_count; ++a) {
-      evidence.projections.segment<rocking_count>(a * rocking_count) += products.signal[a] * shares;
-      for (int b = 0; b < width_count; ++b)
-        evidence.overlaps.block<rocking_count, rocking_count>(a * rocking_count, b * rocking_count) +=
-            products.gaussians[a][b] * shares * shares.transpose();
-    }
-  }
-}
-
-std::optional<Reference> BoxMeter::study(const Shoebox& box) {
-  const BoxFit result = fit(box);
-  const std::optional<Passage> passage = model_.passage(box);
+HARKER_HOST_DEVICE BoxSums BoxMeter::sums_of(const BoxFit& fit, const Scene& scene) const {
   // A zinger or another lattice's spot makes the sum and the fit disagree far beyond any error of the
   // profile.
-  const double counts = result.summed / frame_share_;
-  if (!result.valid || !passage || result.pixel_share < 0.985F || counts < 0.25 * result.fitted ||
-      counts > 4 * result.fitted)
-    return {};
-
-  const Footprint& footprint = box.footprint;
+  const double counts = fit.summed / frame_share_;
+  BoxSums sums;
+  if (!fit.valid || fit.pixel_share < 0.985F || counts < 0.25 * fit.fitted || counts > 4 * fit.fitted)
+    return sums;
+  sums.fit = fit;
+  const Footprint& footprint = box_.footprint;
+  const Eigen::Matrix3f& covariance = footprint.covariance;
   const double home = std::floor(footprint.centre.z());
-  Moments sums;
-  for (std::size_t slice = 0; slice < slices_.size(); ++slice) {
-    const Moments part = moments_of_slice(foreground_, slice, rocking_[slice].first - home);
-    sums = {sums.counts + part.counts, sums.first + part.first, sums.second + part.second,
-            sums.background_leverage + part.background_leverage};
-  }
-  // Frames that were not seen are filled in from the model.
   const FrameSpan reached = footprint.frames();
+  std::size_t slice = 0;
   for (int frame = reached.begin; frame < reached.end; ++frame) {
-    if (std::ranges::binary_search(rocking_, frame, {}, &std::pair<int, RockingShare>::first)) continue;
-    const RockingShare share = rocking_share(footprint.centre.z(), footprint.sigma(2), frame);
+    if (slice < model_.slices.size() && rocking_[slice].frame == frame) {
+      add_slice(sums, frame - home, slice_sums_[slice], rocking_[slice].share);
+      ++slice;
+      continue;
+    }
+    const RockingShare share = rocking_share(scene.rocking, footprint.centre.z(), footprint.sigma(2), frame);
     const double missed = counts * share.nominal();
-    Vector3 offset = (footprint.covariance.col(2) * share.mean / footprint.sigma(2)).cast<double>();
-    offset.z() = frame - home;
-    sums.counts += missed;
-    sums.first += missed * offset;
-    sums.second.topLeftCorner<2, 2>() += missed * footprint.covariance.topLeftCorner<2, 2>().cast<double>();
-    sums.second.row(2) += missed * offset.z() * offset.transpose();
-    sums.second.col(2) = sums.second.row(2);
+    const double slid = missed * share.mean / footprint.sigma(2);
+    add_moments(sums, frame - home, missed, {slid * covariance(0, 2), slid * covariance(1, 2)},
+                {missed * covariance(0, 0), missed * covariance(0, 1), missed * covariance(1, 1)});
   }
-
-  // Very strong reflections count no more than strong ones. The weight must not depend on the summed counts.
-  Reference reference{{centroid_of(sums, footprint, result.noise), box.key},
-                      {footprint.zone, sums.counts,
-                       1 / (result.fitted * (1 + 100 * result.fitted_variance / square(result.fitted))),
-                       blur_effects(model_.diffractometer(), *passage), sums.second}};
-  // Averaged over where the centre lies in its frame, this is the rocking curve's own variance at any frame
-  // width.
-  reference.evidence.moments(2, 2) += 2 * (home + 0.5 - footprint.centre.z()) * sums.first.z();
-  add_shape_evidence(reference.evidence);
-  return reference;
+  return sums;
 }
 
 }  // namespace harker

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
-#include "reduce/integrate/box_store.hpp"
+#include "reduce/integrate/box_grid.hpp"
 
 namespace harker {
 
@@ -15,39 +14,67 @@ struct Counts {
   float strength = 0;  ///< the fitted profile over its standard deviation
 };
 
-/// What a strong reflection teaches.
-struct Reference {
-  IndexedSpot centroid;
-  ProfileEvidence evidence;
+/// Sums over a strong reflection's counts, about its predicted centre. Frames are counted from the middle of
+/// the one that holds that centre, and those that were not seen are filled in from the model.
+struct BoxSums {
+  static constexpr int term_count = rocking_count * width_count;
+
+  BoxFit fit;  ///< not valid if part of the spot is hidden, or it does not look like a reflection
+  double counts = 0;
+  std::array<double, 3> first{};
+  std::array<double, 6> second{};    ///< xx, xy, yy, xz, yz, zz
+  std::array<double, 3> leverage{};  ///< the squared offsets of the pixels
+  /// Of the mixture's terms with each other, and with the signal.
+  std::array<std::array<double, term_count>, term_count> overlaps{};
+  std::array<double, term_count> projections{};
 };
 
-/// Measures shoeboxes that have all their pixels. One serves one thread.
+/// Measures one shoebox that has all its pixels. `fit` is fit_box, or its like for a team on a card, each of
+/// whose threads does the rest of the work alike.
 class BoxMeter {
  public:
-  BoxMeter(const BoxStore& store, const ReflectionModel& model, std::span<const char> usable_frames)
-      : store_(store), model_(model), usable_frames_(usable_frames) {}
+  HARKER_HOST_DEVICE BoxMeter(const Shoebox& box, Workspace& space);
+  /// Of the workspace that a box needs.
+  static std::size_t bytes_for(const Shoebox& box);
 
   /// The fitted profile for a weak reflection, passing over to the sum for a strong one.
-  Counts measure(const Shoebox& box);
-  /// Nothing if part of the spot is hidden, or it does not look like a reflection.
-  std::optional<Reference> study(const Shoebox& box);
+  template <typename Fit>
+  HARKER_HOST_DEVICE void measure(const BoxGrid& grid, const ReflectionModel& model,
+                                  const char* usable_frames, const Fit& fit, Counts& result) {
+    result = prepare(grid, model, usable_frames) ? counts_of(fit(model_, foreground_)) : Counts{};
+  }
+
+  template <typename Fit>
+  HARKER_HOST_DEVICE void measure(const BoxGrid& grid, const ReflectionModel& model,
+                                  const char* usable_frames, const Fit& fit, BoxSums& result) {
+    model_.sums = slice_sums_;
+    result = prepare(grid, model, usable_frames) ? sums_of(fit(model_, foreground_), model.scene) : BoxSums{};
+  }
 
  private:
-  FrameSpan find_neighbours(const Shoebox& box);
-  BoxFit fit(const Shoebox& box);
-  void add_shape_evidence(ProfileEvidence& evidence) const;
+  /// A box with more is too crowded to measure.
+  static constexpr int most_neighbours = 64;
 
-  const BoxStore& store_;
-  const ReflectionModel& model_;
-  std::span<const char> usable_frames_;
+  struct Rocking {
+    int frame = 0;
+    RockingShare share;
+  };
 
-  // Of the last box.
-  std::vector<Ellipse> neighbours_;
-  std::vector<Slice> slices_;
-  std::vector<float> rings_;
-  std::vector<std::pair<int, RockingShare>> rocking_;  ///< for each slice, with its frame
-  float frame_share_ = 0;                              ///< of the rocking curve that the slices hold
+  HARKER_HOST_DEVICE FrameSpan find_neighbours(const BoxGrid& grid);
+  HARKER_HOST_DEVICE bool prepare(const BoxGrid& grid, const ReflectionModel& model,
+                                  const char* usable_frames);
+  [[nodiscard]] HARKER_HOST_DEVICE Counts counts_of(const BoxFit& fit) const;
+  [[nodiscard]] HARKER_HOST_DEVICE BoxSums sums_of(const BoxFit& fit, const Scene& scene) const;
+
+  const Shoebox& box_;
+  Ellipse* neighbours_;
+  Slice* slices_;
+  Rocking* rocking_;  ///< for each slice
+  SliceSums* slice_sums_;
+  float* rings_;
   Foreground foreground_;
+  BoxModel model_;
+  float frame_share_ = 0;  ///< of the rocking curve that the slices hold
 };
 
 }  // namespace harker

@@ -2,8 +2,9 @@
 
 #include <cstdint>
 
+#include "reduce/geometry/predict.hpp"
 #include "reduce/integrate/profile.hpp"
-#include "reduce/spots/powder_rings.hpp"
+#include "reduce/spots/ring_shapes.hpp"
 
 namespace harker {
 
@@ -14,13 +15,17 @@ struct Footprint {
   float correction = 1;  ///< turns counts into intensity
   int zone = 0;
 
-  [[nodiscard]] float sigma(int axis) const { return std::sqrt(covariance(axis, axis)); }
+  [[nodiscard]] HARKER_HOST_DEVICE float sigma(int axis) const { return std::sqrt(covariance(axis, axis)); }
   /// The frames that its foreground reaches, inside the sweep or not.
-  [[nodiscard]] FrameSpan frames(float sigmas = foreground_sigmas) const {
+  [[nodiscard]] HARKER_HOST_DEVICE FrameSpan frames(float sigmas = foreground_sigmas) const {
     return {static_cast<int>(std::floor(centre.z() - sigmas * sigma(2))),
             static_cast<int>(std::floor(centre.z() + sigmas * sigma(2))) + 1};
   }
 };
+
+/// Names a reflection of any lattice.
+using BoxName = std::uint64_t;
+HARKER_HOST_DEVICE BoxName name_of(int lattice, const ReflectionKey& key);
 
 /// The pixels around one reflection: its foreground, and a rim that is both background and room for the
 /// prediction to move.
@@ -29,8 +34,8 @@ struct Shoebox {
   static constexpr int copy_width = 8;
 
   ReflectionKey key;
-  int lattice =
-      0;  ///< only the main one, 0, is measured; the others' boxes hold no pixels and are just in the way
+  /// Only the main one, 0, is measured; the others' boxes hold no pixels and are just in the way.
+  int lattice = 0;
   Footprint footprint;
   int panel = 0;
   int left = 0;
@@ -38,11 +43,13 @@ struct Shoebox {
   int width = 0;
   int height = 0;
   FrameSpan frames;
-  std::int32_t* pixels = nullptr;
+  std::int32_t* pixels = nullptr;  ///< in the memory of the BoxWorker that cuts them
 
   /// Leaves room for the last row's copy to run over, since frames are cut on different threads.
-  [[nodiscard]] int slice_size() const { return width * height + (-width & (copy_width - 1)); }
-  [[nodiscard]] std::int32_t* slice(int frame) const {
+  [[nodiscard]] HARKER_HOST_DEVICE int slice_size() const {
+    return width * height + (-width & (copy_width - 1));
+  }
+  [[nodiscard]] HARKER_HOST_DEVICE std::int32_t* slice(int frame) const {
     return pixels + std::ptrdiff_t{1} * (frame - frames.begin) * slice_size();
   }
   /// Whether the box still holds the part of the sweep that its footprint needs.
@@ -52,39 +59,48 @@ struct Shoebox {
 /// What stays the same along a sweep.
 struct Scene {
   double d_min = 0;
+  double step = 0;
+  int frame_count = 0;
+  std::int32_t saturation = 0;
+  PixelNoise noise;
   /// Each turns the main lattice's reciprocal basis into that of another crystal, which moves with it.
-  std::vector<Matrix3> extra_lattices;
-  PowderRings rings;
+  std::span<const Matrix3> extra_lattices;
+  RingShapes rings;
+  std::span<const RockingIntegrals> rocking;
 };
 
-/// A reflection of any lattice.
-using BoxName = std::pair<int, ReflectionKey>;
+/// Geometry and profile together: all that is needed to say where a reflection lies. It owns nothing, so that
+/// a copy whose spans point into a card's memory serves there.
+struct ReflectionModel {
+  Optics optics;
+  Matrix3 reciprocal_basis;
+  ProfileModel profile;
+  Scene scene;
 
-/// Geometry and profile together: all that is needed to say where a reflection lies.
-class ReflectionModel {
- public:
-  ReflectionModel(Lattice lattice, ProfileModel profile, const Scene& scene);
-
-  [[nodiscard]] std::optional<Passage> passage(const Shoebox& box) const;
-  [[nodiscard]] Footprint footprint(const Passage& passage) const;
-  /// An empty box for every reflection that reaches these frames, except those in the sorted list `known`.
-  [[nodiscard]] std::vector<std::vector<Shoebox>> boxes_for(FrameSpan frames,
-                                                            std::span<const BoxName> known) const;
-
-  [[nodiscard]] const Scene& scene() const { return *scene_; }
-  [[nodiscard]] const Sweep& sweep() const { return lattice_.sweep; }
-  [[nodiscard]] const Diffractometer& diffractometer() const { return diffractometer_; }
-  [[nodiscard]] const ProfileModel& profile() const { return profile_; }
-
- private:
   [[nodiscard]] Matrix3 basis_of(int lattice) const;
-  [[nodiscard]] std::optional<Shoebox> box_for(int lattice, const Prediction& prediction,
-                                               FrameSpan frames) const;
+  [[nodiscard]] std::optional<Passage> passage(const Shoebox& box) const;
+  [[nodiscard]] HARKER_HOST_DEVICE Footprint footprint(const Passage& passage) const;
+  /// Nothing if the reflection misses these frames, or is too large to measure.
+  [[nodiscard]] HARKER_HOST_DEVICE std::optional<Shoebox> box_for(int lattice, const Prediction& prediction,
+                                                                  FrameSpan frames) const;
+};
 
-  Lattice lattice_;
-  Diffractometer diffractometer_;
-  ProfileModel profile_;
-  const Scene* scene_;
+/// The empty boxes of one lattice that first show in some frames.
+struct BoxSearch {
+  ColumnWalk walk;
+  int lattice = 0;
+  FrameSpan frames;
+  std::span<const BoxName> known;  ///< sorted; these have their boxes already
+
+  template <typename Found>
+  HARKER_HOST_DEVICE void search_column(const ReflectionModel& model, std::size_t column,
+                                        const Found& found) const {
+    walk.walk(model.optics, column, [&](const Prediction& prediction) {
+      if (is_known(prediction.key)) return;
+      if (const std::optional<Shoebox> box = model.box_for(lattice, prediction, frames)) found(*box);
+    });
+  }
+  [[nodiscard]] HARKER_HOST_DEVICE bool is_known(const ReflectionKey& key) const;
 };
 
 }  // namespace harker

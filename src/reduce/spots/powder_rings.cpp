@@ -39,12 +39,6 @@ double median_around(const std::vector<Vector2>& profile, int bin, int reach) {
 
 }  // namespace
 
-/// Parallax is ignored: s only has to label the pixels of one ring alike.
-double PowderRings::s_at(int panel, double x, double y) const {
-  const Vector3 place = to_laboratory_[panel] * Vector3(x, y, 1);
-  return std::sqrt(2 - 2 * place.z() / place.norm()) / wavelength_;
-}
-
 std::vector<Vector2> PowderRings::radial_profile(const Survey& survey, const Sweep& sweep) const {
   constexpr double samples = 4e5;
   const Detector& detector = sweep.detector;
@@ -59,7 +53,7 @@ std::vector<Vector2> PowderRings::radial_profile(const Survey& survey, const Swe
         const Vector3 ray = (to_laboratory_[p] * Vector3(x + 0.5, y + 0.5, 1)).normalized() / wavelength_;
         const double counts = sum - detector.pedestal * survey.frames_read;
         if (sum >= 0)
-          bins[static_cast<std::size_t>(s_at(p, x + 0.5, y + 0.5) / bin_width_)].push_back(
+          bins[static_cast<std::size_t>(shapes().s_at(p, x + 0.5, y + 0.5) / bin_width_)].push_back(
               static_cast<float>(counts / diffractometer.polarisation(ray)));
       }
   }
@@ -98,30 +92,6 @@ PowderRings::PowderRings(const Survey& survey, const Sweep& sweep)
     const auto s_of = [&](std::size_t bin) { return (static_cast<double>(bin) + 0.5) * bin_width_; };
     rings_.push_back({s_of(first - 1), s_of(end), 1 / s_of(peak), excess[peak]});
   }
-}
-
-bool PowderRings::shape_over(int panel, PixelPair corner, PixelPair size, std::vector<float>& shape) const {
-  if (rings_.empty()) return false;
-  // Over a shoebox, s is linear in the pixel coordinates.
-  const Vector2 half(size[0] / 2.0, size[1] / 2.0);
-  const Vector2 centre = Vector2(corner[0], corner[1]) + half;
-  const double s = s_at(panel, centre.x(), centre.y());
-  const Vector2 slope(s_at(panel, centre.x() + 1, centre.y()) - s,
-                      s_at(panel, centre.x(), centre.y() + 1) - s);
-  const double reach = slope.cwiseAbs().dot(half);
-  if (std::ranges::none_of(
-          rings_, [&](const Ring& ring) { return ring.first_s < s + reach && s - reach < ring.last_s; }))
-    return false;
-  shape.clear();
-  for (int y = 0; y < size[1]; ++y)
-    for (int x = 0; x < size[0]; ++x) {
-      const double place = std::clamp((s + slope.dot(Vector2(x + 0.5, y + 0.5) - half)) / bin_width_ - 0.5,
-                                      0.0, static_cast<double>(excess_.size() - 2));
-      const auto bin = static_cast<std::size_t>(place);
-      shape.push_back(excess_[bin] + static_cast<float>(place - static_cast<double>(bin)) *
-                                         (excess_[bin + 1] - excess_[bin]));
-    }
-  return true;
 }
 
 }  // namespace harker

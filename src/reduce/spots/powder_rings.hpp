@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "reduce/spots/ring_shapes.hpp"
 #include "reduce/spots/survey.hpp"
 
 namespace harker {
@@ -10,30 +11,22 @@ namespace harker {
 /// reciprocal space. Their shape is measured once; their strength is fitted around each reflection.
 class PowderRings {
  public:
-  struct Ring {
-    double first_s = 0;
-    double last_s = 0;
-    double resolution = 0;  ///< at the peak
-    double strength = 0;    ///< the peak's excess over the smooth background, as a multiple of that
-  };
-
   PowderRings() = default;
   PowderRings(const Survey& survey, const Sweep& sweep);
 
-  [[nodiscard]] const std::vector<Ring>& rings() const { return rings_; }
-  /// Fills `shape` with the rings' excess over a rectangle of a panel, row by row. False, and nothing is
-  /// filled in, if no ring crosses it.
-  bool shape_over(int panel, PixelPair corner, PixelPair size, std::vector<float>& shape) const;
+  [[nodiscard]] const std::vector<PowderRing>& rings() const { return rings_; }
+  [[nodiscard]] RingShapes shapes() const {
+    return {rings_, excess_, to_laboratory_, wavelength_, bin_width_};
+  }
 
  private:
-  [[nodiscard]] double s_at(int panel, double x, double y) const;
   [[nodiscard]] std::vector<Vector2> radial_profile(const Survey& survey, const Sweep& sweep) const;
 
   std::vector<Matrix3> to_laboratory_;  ///< for each panel
   double wavelength_ = 0;
   double bin_width_ = 0;
   std::vector<float> excess_;  ///< for each bin; zero between the rings
-  std::vector<Ring> rings_;
+  std::vector<PowderRing> rings_;
 };
 
 }  // namespace harker

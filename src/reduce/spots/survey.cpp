@@ -1,13 +1,13 @@
 #include "reduce/spots/survey.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
 #include <numeric>
 #include <utility>
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
+#include "reduce/spots/device_threshold.hpp"
 
 namespace harker {
 namespace {
@@ -72,32 +72,55 @@ std::vector<Voxel> voxels_without_hot_pixels(const Survey& survey, const Sweep& 
   return voxels;
 }
 
+/// Both threshold these frames into the survey, and clear `usable` for those that cannot be read.
+void threshold_on_cpu(Survey& survey, FrameSpan frames, const FrameReader& reader, const Sweep& sweep,
+                      std::vector<char>& usable) {
+  // The sums are integers, so the order in which frames reach a band does not matter.
+  std::vector<std::mutex> band_locks(reader.size_px[1] / FrameReader::band_rows + 1);
+  parallel_for(frames.size(), [&](std::size_t i) {
+    const int frame = frames.begin + static_cast<int>(i);
+    const auto threshold = [&](const Band& band) {
+      const std::scoped_lock lock(band_locks[band.first_row / FrameReader::band_rows]);
+      threshold_band(band, static_cast<float>(sweep.detector.pedestal),
+                     survey.strong[frame - survey.frames.begin],
+                     &survey.background[std::size_t{1} * band.first_row * band.width]);
+    };
+    usable[frame] =
+        static_cast<char>(usable[frame] != 0 && reader.for_each_band(sweep.first_number + frame, threshold));
+  });
+}
+
+void threshold_on_device(Survey& survey, FrameSpan frames, const FrameReader& reader, const Sweep& sweep,
+                         std::vector<char>& usable) {
+  DeviceArray<std::int32_t> background(*reader.device, survey.background.size());
+  if (survey.frames_read > 0)
+    background.assign(survey.background);
+  else
+    background.set_to_zero();
+  DeviceFrames(reader, sweep.first_number)
+      .for_each_batch(frames.begin, frames.end, usable, DeviceFrames::ReadAhead::No,
+                      [&](const FrameBatch& batch) {
+                        threshold_batch(*reader.device, batch, static_cast<float>(sweep.detector.pedestal),
+                                        std::span(survey.strong).subspan(batch.first - survey.frames.begin),
+                                        background.data());
+                      });
+  background.download(survey.background);
+}
+
 }  // namespace
 
 void extend_survey(Survey& survey, int end, const FrameReader& reader, const Sweep& sweep) {
-  const auto [width, height] = sweep.detector.size_px;
-  const int begin = std::exchange(survey.frames.end, end);
+  const FrameSpan frames{std::exchange(survey.frames.end, end), end};
   survey.strong.resize(survey.frames.size());
-  survey.background.resize(std::size_t{1} * width * height);
-  // The sums are integers, so the order in which frames reach a band does not matter.
-  std::vector<std::mutex> band_locks(height / FrameReader::band_rows + 1);
-  std::atomic<int> frames_read = 0;
-  parallel_for(end - begin, [&](std::size_t i) {
-    const int frame = begin + static_cast<int>(i);
-    std::vector<StrongPixel>& strong = survey.strong[frame - survey.frames.begin];
-    const bool whole =
-        sweep.present[frame] && reader.for_each_band(sweep.first_number + frame, [&](const Band& band) {
-          const std::scoped_lock lock(band_locks[band.first_row / FrameReader::band_rows]);
-          threshold_band(band, static_cast<float>(sweep.detector.pedestal), strong,
-                         &survey.background[std::size_t{1} * band.first_row * band.width]);
-        });
-    if (whole)
-      ++frames_read;
-    else
-      strong.clear();
+  survey.background.resize(std::size_t{1} * reader.size_px[0] * reader.size_px[1]);
+  std::vector<char> usable(sweep.present.begin(), sweep.present.end());
+  (reader.device != nullptr ? threshold_on_device : threshold_on_cpu)(survey, frames, reader, sweep, usable);
+  parallel_for(frames.size(), [&](std::size_t i) {
+    std::vector<StrongPixel>& strong = survey.strong[frames.begin + i - survey.frames.begin];
+    if (usable[frames.begin + i] == 0) strong.clear();
     std::ranges::sort(strong, {}, &StrongPixel::index);
   });
-  survey.frames_read += frames_read;
+  survey.frames_read += static_cast<int>(std::count(usable.begin() + frames.begin, usable.begin() + end, 1));
 }
 
 std::vector<PixelMask::Run> find_hot_pixels(const Survey& survey, const Sweep& sweep) {

@@ -3,9 +3,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "compute/lane_count.hpp"
+#include "compute/portable.hpp"
 #include "crystal/frames.hpp"
 
 namespace harker {
+
+inline constexpr int tile_width = 32;
+/// A pixel adds no more to the background, so that two thousand frames cannot overflow.
+inline constexpr std::int32_t largest_summed = 1 << 20;
 
 struct StrongPixel {
   std::uint32_t index = 0;  ///< in the frame's array

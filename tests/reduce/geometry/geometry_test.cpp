@@ -33,10 +33,11 @@ Lattice random_lattice(std::mt19937& random) {
 
 std::vector<Prediction> predict(const Lattice& lattice, FrameSpan frames, double d_min,
                                 EwaldThickness thickness = {}) {
-  const ColumnPredictor predictor(lattice, frames, d_min, thickness);
+  const ColumnWalk walk(lattice, frames, d_min, thickness);
+  const Diffractometer diffractometer(lattice.sweep);
   std::vector<Prediction> all;
-  for (std::size_t plane = 0; plane < predictor.plane_count(); ++plane)
-    std::ranges::copy(predictor.predict_plane(plane), std::back_inserter(all));
+  for (std::size_t column = 0; column < walk.column_count(); ++column)
+    walk.walk(diffractometer, column, [&](const Prediction& each) { all.push_back(each); });
   return all;
 }
 

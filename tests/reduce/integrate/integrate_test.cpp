@@ -71,7 +71,7 @@ TEST(BoxKernel, SumAndBackgroundAreThoseOfAPlainLoopOnEveryInstructionSet) {
     return outline.xx * x * x + 2 * outline.xy * x * y + outline.yy * y * y;
   };
   std::mt19937 random(1);
-  std::vector<std::int32_t> pixels(width * height + widest_vector);
+  std::vector<std::int32_t> pixels(width * height + most_lanes);
   for (int i = 0; i < width * height; ++i)
     pixels[i] = std::poisson_distribution(3 + 400 * std::exp(-distance(i) / 2))(random);
   pixels[0] = 500;              // a zinger in the background
@@ -84,7 +84,9 @@ TEST(BoxKernel, SumAndBackgroundAreThoseOfAPlainLoopOnEveryInstructionSet) {
 
   const Slice slice{pixels.data(), {0, 0, outline.xx, outline.xy, outline.yy}, {0, 1, 0}};
   testing::for_each_simd_target([&] {
-    Foreground packed;
+    std::vector<std::byte> memory(64 * pixels.size());
+    Workspace space(memory.data());
+    const Foreground packed(space, width * height, 1);
     const BoxFit fit = fit_box({width, height, 10'000, {}, outline, {}, {&slice, 1}}, packed);
     EXPECT_NEAR(fit.noise, level, 1e-4);
     EXPECT_NEAR(fit.summed, foreground[0] - level * foreground[1], 0.05);
