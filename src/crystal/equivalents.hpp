@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compute/parallel.hpp"
+#include "compute/bulk.hpp"
 #include "crystal/merged.hpp"
 #include "crystal/unmerged.hpp"
 
@@ -41,7 +41,7 @@ struct Membership {
 /// Observations in the order of their unique reflections, which are sorted and in CCP4's asymmetric unit.
 struct GroupedData {
   UnmergedData data;
-  std::vector<Membership> members;  ///< parallel to the observations
+  Bulk<Membership> members;  ///< parallel to the observations
   std::vector<Unique> uniques;
 };
 
@@ -62,10 +62,19 @@ GroupedData group_equivalents(const UnmergedData& data, const Setting& setting);
 /// The same for data that are grouped already; quick where only the screw axes change.
 GroupedData regroup(GroupedData grouped, const Setting& setting);
 
+/// Keeps the marked observations, and marks the unique reflections that kept any.
+Marks keep_observations(GroupedData& grouped, const Marks& marks);
+
+/// Keeps the marked batches and their observations.
+void keep_batches(UnmergedData& data, const Marks& marks);
+
+/// Turns the crystal's axes so that index h becomes reindex.apply_to_hkl(h).
+void reindex_batch(Batch& batch, const gemmi::Op& reindex);
+
 /// The greatest of an index's mates under the rotations and Friedel's law: one name for all of them.
 gemmi::Miller greatest_mate(const gemmi::Miller& hkl, const std::vector<gemmi::Op>& rotations);
 
 /// The positions of the indices in rising order; equal ones keep their order.
-std::vector<std::uint32_t> order_by_index(std::span<const gemmi::Miller> indices);
+Bulk<std::uint32_t> order_by_index(std::span<const gemmi::Miller> indices);
 
 }  // namespace harker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "crystal/equivalents.hpp"
 
 namespace harker {
 namespace {
@@ -22,7 +23,7 @@ void file_mean_under_its_sign(FriedelSet& set, bool minus) {
   if (!set.plus.present() && !set.minus.present()) (minus ? set.minus : set.plus) = set.mean;
 }
 
-MergedReflection combine(std::vector<Row>::iterator first, std::vector<Row>::iterator last) {
+MergedReflection combine(Row* first, Row* last) {
   if (std::any_of(first, last, [&](const Row& row) { return row.was_minus != first->was_minus; })) {
     for (auto row = first; row != last; ++row) {
       file_mean_under_its_sign(row->reflection.intensity, row->was_minus);
@@ -52,26 +53,34 @@ Measurement weighted_mean(const Measurement& a, const Measurement& b) {
 void gather_in_asu(MergedData& data) {
   const gemmi::GroupOps operations = data.group->operations();
   const gemmi::ReciprocalAsu asu(data.group);
-  std::vector<Row> rows;
-  rows.reserve(data.reflections.size());
-  for (MergedReflection reflection : data.reflections) {
+  std::vector<MergedReflection>& reflections = data.reflections;
+  const auto is_settled = [&](std::size_t i) {
+    return asu.is_in(reflections[i].hkl) && (i == 0 || reflections[i - 1].hkl < reflections[i].hkl);
+  };
+  if (marked_before(marks_where(reflections.size(), is_settled)).back() == reflections.size()) return;
+  Bulk<gemmi::Miller> indices(reflections.size());
+  Bulk<Row> rows(reflections.size());
+  for_each_index(rows.size(), [&](std::size_t i) {
+    MergedReflection reflection = reflections[i];
     const auto [hkl, plus] = asu.to_asu_sign(reflection.hkl, operations);
-    reflection.hkl = hkl;
+    reflection.hkl = indices[i] = hkl;
     if (!plus) {
       std::swap(reflection.intensity.plus, reflection.intensity.minus);
       std::swap(reflection.amplitude.plus, reflection.amplitude.minus);
     }
-    rows.push_back({reflection, !plus});
-  }
-  const auto index = [](const Row& row) -> const gemmi::Miller& { return row.reflection.hkl; };
-  if (!std::ranges::is_sorted(rows, {}, index)) std::ranges::stable_sort(rows, {}, index);
-  data.reflections.clear();
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto last =
-        std::find_if(first, rows.end(), [&](const Row& row) { return index(row) != index(*first); });
-    data.reflections.push_back(combine(first, last));
-    first = last;
-  }
+    rows[i] = {reflection, !plus};
+  });
+  const Bulk<std::uint32_t> order = order_by_index(indices);
+  Bulk<Row> sorted(rows.size());
+  for_each_index(rows.size(), [&](std::size_t i) { sorted[i] = rows[order[i]]; });
+  keep_marked(reflections, marks_where(rows.size(), [&](std::size_t i) {
+                const gemmi::Miller& hkl = indices[order[i]];
+                if (i > 0 && indices[order[i - 1]] == hkl) return false;
+                std::size_t last = i + 1;
+                while (last < order.size() && indices[order[last]] == hkl) ++last;
+                reflections[i] = combine(&sorted[i], sorted.data() + last);
+                return true;
+              }));
 }
 
 gemmi::UnitCell symmetrised_cell(const gemmi::UnitCell& cell, const std::vector<gemmi::Op>& rotations) {
@@ -99,18 +108,21 @@ gemmi::UnitCell cell_in_setting(gemmi::UnitCell cell, const Setting& setting) {
 }
 
 MergedData in_setting(const MergedData& data, const Setting& setting) {
-  MergedData result{cell_in_setting(data.cell, setting), setting.group, data.wavelength, data.reflections};
-  for (MergedReflection& reflection : result.reflections)
-    reflection.hkl = setting.reindex.apply_to_hkl(reflection.hkl);
+  MergedData result{cell_in_setting(data.cell, setting), setting.group, data.wavelength,
+                    large_vector<MergedReflection>(data.reflections.size())};
+  for_each_index(data.reflections.size(), [&](std::size_t i) {
+    result.reflections[i] = data.reflections[i];
+    result.reflections[i].hkl = setting.reindex.apply_to_hkl(data.reflections[i].hkl);
+  });
   gather_in_asu(result);
   return result;
 }
 
 double resolution_of(const MergedData& data) {
-  double largest = 0;
-  for (const MergedReflection& reflection : data.reflections)
-    largest = std::max(largest, data.cell.calculate_1_d2(reflection.hkl));
-  return 1 / std::sqrt(largest);
+  const auto s2_of = [&](const MergedReflection& reflection) {
+    return data.cell.calculate_1_d2(reflection.hkl);
+  };
+  return 1 / std::sqrt(std::max(extent_of(data.reflections, s2_of).high, 0.0));
 }
 
 }  // namespace harker

@@ -7,7 +7,9 @@
 #include "formats/reflections/reflection_file.hpp"
 #include "formats/reflections/unmerged_writer.hpp"
 #include "pipeline/dataset_completion.hpp"
+#include "pipeline/dataset_diagnoses.hpp"
 #include "pipeline/dataset_record.hpp"
+#include "pipeline/dataset_wavelengths.hpp"
 
 namespace harker {
 namespace {
@@ -37,44 +39,37 @@ Dataset from_merged(Run& run, const fs::path& path, MergedData merged) {
   run.record["intensities"]["reflections"] = merged.reflections.size();
   run.record["intensities"]["d_min"] = rounded(resolution_of(merged));
   run.record.say("{} reflections to {:.2f} A", merged.reflections.size(), resolution_of(merged));
-  return complete_dataset(run, demands_of(options), std::move(merged), GivenGroup::Preferred).data;
-}
-
-void keep_frames(UnmergedData& data, const std::vector<FrameRange>& ranges) {
-  std::vector<Batch> kept;
-  std::vector<int> new_index;
-  for (const Batch& batch : data.batches) {
-    const bool wanted = selects(ranges, batch.number);
-    new_index.push_back(wanted ? static_cast<int>(kept.size()) : -1);
-    if (wanted) kept.push_back(batch);
-  }
-  data.batches = std::move(kept);
-  for (Observation& observation : data.observations) observation.batch = new_index[observation.batch];
-  std::erase_if(data.observations, [](const Observation& observation) { return observation.batch < 0; });
+  Completion completion =
+      complete_dataset(run, demands_of(options), std::move(merged), GivenGroup::Preferred);
+  record_falloff(run.record, completion.wilson, completion.data);
+  return std::move(completion.data);
 }
 
 Dataset from_unmerged(Run& run, const fs::path& path, UnmergedData data) {
   const int first = data.batches.front().number, last = data.batches.back().number;
-  if (!run.options.frames.empty()) keep_frames(data, run.options.frames);
+  keep_batches(data, marks_where(data.batches.size(), [&](std::size_t b) {
+                 return selects(run.options.frames, data.batches[b].number);
+               }));
   if (data.observations.empty())
     throw InputError(
         path, fmt::format("--frames selects none of its batches, which run from {} to {}", first, last));
-  return merge_observations(run, data);
+  return merge_observations(run, std::move(data));
 }
 
-void write_merged(Run& run, const MergedData& merged) {
-  MergedData allowed = merged;
-  const gemmi::GroupOps operations = allowed.group->operations();
-  std::erase_if(allowed.reflections, [&](const MergedReflection& reflection) {
-    return operations.is_systematically_absent(reflection.hkl);
+MergedData without_absences(const MergedData& merged) {
+  const gemmi::GroupOps operations = merged.group->operations();
+  MergedData allowed = in_setting(merged, {merged.group});
+  parallel_erase_if(allowed.reflections, [&](const MergedReflection& each) {
+    return operations.is_systematically_absent(each.hkl);
   });
-  run.output.write("merged.mtz", [&](const fs::path& path) { write_merged_mtz(path, allowed); });
-  if (merged.reflections.front().intensity.mean.present())
-    run.output.write_text("merged.hkl", shelx_hkl(merged));
+  return allowed;
 }
 
-void write_unmerged(Run& run, const GroupedData& grouped) {
-  run.output.write("unmerged.mtz", [&](const fs::path& path) { write_unmerged_mtz(path, grouped); });
+void write_merged(Run& run, const std::string& stem, const MergedData& merged) {
+  run.output.write(stem + ".mtz",
+                   [&](const fs::path& path) { write_merged_mtz(path, without_absences(merged)); });
+  if (merged.reflections.front().intensity.mean.present())
+    run.output.write_text(stem + ".hkl", shelx_hkl(merged));
 }
 
 }  // namespace
@@ -93,38 +88,10 @@ Dataset load_dataset(Run& run) {
 
 void write_dataset(Run& run, const Dataset& data) {
   const Record::Stage stage(run.record, "write");
-  write_merged(run, data.merged);
-  if (data.scaled) write_unmerged(run, *data.scaled);
-}
-
-void adopt_setting(Run& run, Dataset& data, const Setting& setting) {
-  const gemmi::GroupOps before = data.merged.group->operations();
-  gemmi::GroupOps after = before;
-  after.change_basis_backward(setting.reindex);
-  if (!after.has_same_rotations(setting.group->operations()))
-    throw InputError(
-        run.options.inputs.front(),
-        fmt::format("its point group is that of {}, and the model's is that of {}; give unmerged "
-                    "data with --space-group, or place the model with `harker run`",
-                    data.merged.group->xhm(), setting.group->xhm()));
-  if (!run.options.reference.empty() && before.find_by_rotation(setting.reindex.rot) == nullptr)
-    throw InputError(
-        run.options.reference,
-        fmt::format("the model fits another indexing ({}) than this; give a model that was refined "
-                    "against it, or leave out --reference",
-                    setting.reindex.as_hkl().triplet()));
-  data.candidates = {setting.group};
-  if (setting.group != data.merged.group || setting.reindex.rot != gemmi::Op::identity().rot) {
-    const Record::Stage stage(run.record, "write");
-    data.merged = in_setting(data.merged, setting);
-    write_merged(run, data.merged);
-    if (data.scaled) {
-      data.scaled = regroup(std::move(*data.scaled), setting);
-      write_unmerged(run, *data.scaled);
-      record_statistics(run.record, reported_statistics(*data.scaled, data.merged));
-    }
-  }
-  record_crystal(run.record, data.merged, data.candidates);
+  write_merged(run, "merged", data.merged);
+  for (const MergedData& each : data.by_wavelength) write_merged(run, file_stem_of(each), each);
+  if (data.scaled)
+    run.output.write("unmerged.mtz", [&](const fs::path& path) { write_unmerged_mtz(path, *data.scaled); });
 }
 
 }  // namespace harker

@@ -1,81 +1,18 @@
 #include "pipeline/dataset_completion.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "base/units.hpp"
 #include "formats/reflections/reflection_file.hpp"
+#include "pipeline/dataset_diagnoses.hpp"
 #include "pipeline/dataset_record.hpp"
 #include "reduce/merge/free_flags.hpp"
 #include "reduce/symmetry/reference.hpp"
 #include "reduce/symmetry/screw_axes.hpp"
-#include "statistics/falloff.hpp"
 #include "statistics/french_wilson.hpp"
-#include "statistics/tncs.hpp"
-#include "statistics/twinning.hpp"
 
 namespace harker {
 namespace {
-
-void record_falloff(Record& record, const WilsonModel& wilson) {
-  constexpr double tolerable_ratio =
-      10;  // of the strongest direction's intensity to the weakest's, at the limit
-  if (const std::optional<double> b = wilson_b(wilson)) record["intensities"]["wilson_b"] = rounded(*b);
-  const std::array<PrincipalDirection, 3> directions = principal_directions(wilson);
-  const double spread = directions[2].b_factor - directions[0].b_factor;
-  // The spread of three principal values is about three standard errors by chance alone.
-  const bool beyond_chance = spread > 8 * wilson.anisotropy_error;
-  record["intensities"]["anisotropy_b"] = rounded(spread);
-  if (!beyond_chance || spread * wilson.knots_s2.back() / 2 < std::log(tolerable_ratio)) return;
-  std::vector<std::string> limits;
-  limits.reserve(directions.size());
-  for (const auto& [along, b, d_min] : directions)
-    limits.push_back(fmt::format("{:.2f} A along ({:.2g} {:.2g} {:.2g})", d_min, rounded(along.x),
-                                 rounded(along.y), rounded(along.z)));
-  record.add(
-      {"anisotropy",
-       fmt::format("B factors differ by {:.0f} A^2 between directions: the data reach {}. Expect maps to be "
-                   "blurred along the last, and quote all three limits.",
-                   spread, fmt::join(limits, ", "))});
-}
-
-void record_twinning(Record& record, const TwinAnalysis& twinning) {
-  record["intensities"]["mean_l"] = rounded(twinning.mean_l);
-  if (!twinning.twinned) return;
-  std::string message = fmt::format(
-      "Intensities are too even for a single crystal (<|L|> {:.3f}; 0.5 untwinned, 0.375 for a "
-      "perfect twin). ",
-      twinning.mean_l);
-  if (twinning.law) {
-    const std::string law = twinning.law->operation.as_hkl().triplet();
-    record["intensities"]["twin_law"] = law;
-    record["intensities"]["twin_fraction"] = rounded(twinning.law->fraction);
-    message += fmt::format(
-        "The twin law is {}, with a fraction near {:.2f}; refinement here allows for it, and other programs "
-        "must be told.",
-        law, twinning.law->fraction);
-  } else {
-    message +=
-        "No twin law is left to explain it, so a twin may have been merged in too high a symmetry, or spots "
-        "overlap; "
-        "try a subgroup with --space-group on the unmerged data.";
-  }
-  record.add({"twinning", message});
-}
-
-void record_translation(Record& record, const PseudoTranslation& translation) {
-  const gemmi::Fractional& vector = translation.vector;
-  record["intensities"]["tncs"] = {{"vector", {rounded(vector.x), rounded(vector.y), rounded(vector.z)}},
-                                   {"height", rounded(translation.height)}};
-  record.add(
-      {"tncs",
-       fmt::format(
-           "A Patterson peak at ({:.3f} {:.3f} {:.3f}) has {:.0f}% of the origin's height: molecules are "
-           "related by a translation. It can mimic screw axes, hide twinning and flatter a wrong placement.",
-           vector.x, vector.y, vector.z, 100 * translation.height)});
-}
 
 /// The axes in which the group of --space-group best explains the absences.
 Setting imposed_setting(Run& run, const MergedData& merged) {
@@ -89,7 +26,9 @@ Setting imposed_setting(Run& run, const MergedData& merged) {
             "it was merged in {}, whose point group or lattice is not that of {}; give unmerged data, or "
             "leave out --space-group",
             merged.group->xhm(), group.xhm()));
-  return weigh_screw_axes(merged, expected_intensities(merged, fit_wilson(merged)), settings).front().setting;
+  std::vector<float> expected = expected_intensities(merged, fit_wilson(merged));
+  allow_for_pseudo_translation(merged, expected);
+  return weigh_screw_axes(merged, expected, settings).front().setting;
 }
 
 Setting reference_setting(Run& run, const MergedData& merged, const MergedData& reference) {
@@ -132,7 +71,8 @@ void check_imposed_group(Record& record, const MergedData& merged, std::span<con
                     merged.group->xhm())});
 }
 
-/// A pseudo-translation can mimic absences, so then only reflections that are present rule a group out.
+/// A pseudo-translation can mimic absences better than its model expects, so then only reflections that are
+/// present rule a group out.
 std::vector<const gemmi::SpaceGroup*> open_groups(Record& record, const MergedData& merged,
                                                   std::span<const float> expected, GivenGroup given,
                                                   bool has_tncs) {
@@ -158,9 +98,7 @@ void say_crystal(Record& record, const Dataset& data) {
   const gemmi::UnitCell& cell = data.merged.cell;
   record.say("Space group {}, cell {:.2f} {:.2f} {:.2f} {:.2f} {:.2f} {:.2f}", data.merged.group->xhm(),
              cell.a, cell.b, cell.c, cell.alpha, cell.beta, cell.gamma);
-  std::vector<std::string> others;
-  for (const gemmi::SpaceGroup* group : std::span(data.candidates).subspan(1)) others.push_back(group->xhm());
-  if (!others.empty()) record.say("Only a model can rule out {}", fmt::join(others, ", "));
+  record_open_groups(record, data);
 }
 
 }  // namespace
@@ -190,12 +128,12 @@ Completion complete_dataset(Run& run, const Demands& demands, MergedData merged,
     merged = in_setting(merged, result.setting);
     given = GivenGroup::Preferred;
   }
-  const WilsonModel wilson = fit_wilson(merged);
-  const std::vector<float> expected = expected_intensities(merged, wilson);
-  const std::optional<PseudoTranslation> translation = find_pseudo_translation(merged, expected);
+  result.wilson = fit_wilson(merged);
+  std::vector<float> expected = expected_intensities(merged, result.wilson);
+  const std::optional<PseudoTranslation> translation = allow_for_pseudo_translation(merged, expected);
   if (translation) record_translation(run.record, *translation);
   if (const auto twinning = analyse_twinning(merged, expected)) record_twinning(run.record, *twinning);
-  record_falloff(run.record, wilson);
+
   add_amplitudes(merged, expected);
 
   if (demands.reference) copy_free_flags(merged, *demands.reference);
@@ -209,7 +147,10 @@ Completion complete_dataset(Run& run, const Demands& demands, MergedData merged,
     data.candidates = open_groups(run.record, merged, expected, given, translation.has_value());
   }
   result.setting.group = data.candidates.front();
-  data.merged = in_setting(merged, {result.setting.group});
+  merged.group = result.setting.group;
+  merged.cell = cell_in_setting(merged.cell, {merged.group});
+  gather_in_asu(merged);
+  data.merged = std::move(merged);
   record_crystal(run.record, data.merged, data.candidates);
   say_crystal(run.record, data);
   return result;

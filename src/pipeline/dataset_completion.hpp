@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/dataset.hpp"
+#include "statistics/wilson.hpp"
 
 namespace harker {
 
@@ -18,6 +19,7 @@ Demands demands_of(const Options& options);
 struct Completion {
   Dataset data;
   Setting setting;
+  WilsonModel wilson;
 };
 
 /// Whether a space group that came with merged data stays first while the absences allow it.

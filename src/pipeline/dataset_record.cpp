@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "pipeline/dataset_diagnoses.hpp"
+#include "pipeline/dataset_wavelengths.hpp"
 
 namespace harker {
 namespace {
@@ -36,6 +38,29 @@ void tabulate_shell(Record& record, const ShellStatistics& shell) {
                 shell.observations, shell.unique, figure(100 * shell.completeness, 1),
                 figure(shell.multiplicity, 1), figure(shell.i_over_sigma, 1), figure(shell.r_meas, 3),
                 figure(shell.r_pim, 3), figure(shell.cc_half, 3), figure(shell.cc_anomalous, 3));
+}
+
+void tabulate(Record& record, const MergingStatistics& statistics, const std::string& where) {
+  record.detail("{:>8}{:>7}{:>9}{:>8}{:>7}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}", "d_max", "d_min", "observed",
+                "unique", "%", "mult.", "I/sigma", "R_meas", "R_pim", "CC1/2", "CCanom");
+  for (const ShellStatistics& shell : statistics.shells) tabulate_shell(record, shell);
+  const ShellStatistics& all = statistics.overall;
+  tabulate_shell(record, all);
+  record.say("Merged to {} reflections{} at {:.2f} A: {}% complete, multiplicity {}, CC1/2 {}, R_meas {}",
+             all.unique, where, all.d_min, figure(100 * all.completeness, 1), figure(all.multiplicity, 1),
+             figure(all.cc_half, 3), figure(all.r_meas, 3));
+}
+
+void put_statistics(Json& json, const MergingStatistics& statistics) {
+  json.update(json_of(statistics.overall));
+  json["shells"] = Json::array();
+  for (const ShellStatistics& shell : statistics.shells) json["shells"].push_back(json_of(shell));
+}
+
+/// The numbers of a sweep's first and last batch.
+std::array<int, 2> batch_range(const std::vector<Batch>& batches, int sweep) {
+  const auto own = std::ranges::equal_range(batches, sweep, {}, &Batch::sweep);
+  return {own.front().number, own.back().number};
 }
 
 /// Runs of batches by their numbers in the files, such as "74, 301-350".
@@ -160,12 +185,6 @@ void record_ice(Record& record, const std::vector<IceBand>& bands, const MergedD
 void record_scaling(Record& record, const ScaledData& scaled, const std::vector<int>& blank, double d_min) {
   const std::vector<Batch>& batches = scaled.grouped.data.batches;
   record_rejected_frames(record, scaled, blank);
-  const auto [shortest, longest] = std::ranges::minmax(batches, {}, &Batch::wavelength);
-  if (shortest.wavelength > 0 && longest.wavelength > 1.0001 * shortest.wavelength + 1e-4)
-    record.add({"several_wavelengths",
-                fmt::format("Wavelengths from {:.4f} to {:.4f} A were merged together, which mixes their "
-                            "anomalous signals; choose one with --frames.",
-                            shortest.wavelength, longest.wavelength)});
   if (!scaled.sigma_factor) {
     record.add(
         Finding{"not_scaled",
@@ -184,28 +203,96 @@ void record_scaling(Record& record, const ScaledData& scaled, const std::vector<
              figure(scaled.isa.value_or(NAN), 1));
 }
 
-MergingStatistics reported_statistics(const GroupedData& scaled, const MergedData& merged) {
-  constexpr int shells = 10;
-  constexpr double margin = 1e-7;  // resolutions are kept in single precision
-  return merging_statistics(scaled, resolution_of(merged) * (1 - margin), shells);
+void record_alignment(Record& record, const std::vector<Batch>& batches,
+                      const std::vector<SweepAlignment>& alignment) {
+  std::size_t reindexed = 0;
+  record.detail("{:>16}{:>13}  {}", "batches", "correlation", "reindexed by");
+  for (const SweepAlignment& each : alignment) {
+    const auto [first, last] = batch_range(batches, each.sweep);
+    const bool left_out = each.verdict == SweepAlignment::Verdict::Disagrees;
+    const std::string operation =
+        left_out || each.reindex == gemmi::Op::identity() ? "" : each.reindex.as_hkl().triplet();
+    record.detail("{:>16}{:>13}  {}", fmt::format("{}-{}", first, last),
+                  figure(each.correlation.value_or(NAN), 2), operation);
+    Json entry{{"batches", {first, last}}};
+    if (each.correlation) entry["correlation"] = rounded(*each.correlation);
+    if (!operation.empty()) entry["reindexed"] = operation;
+    reindexed += !operation.empty();
+    if (left_out) {
+      const std::string reason =
+          fmt::format("its intensities correlate at only {:.2f} with those of the others", *each.correlation);
+      entry["left_out"] = reason;
+      if (record.json().contains("sweeps"))
+        for (Json& sweep : record["sweeps"])
+          if (sweep.value("batches", Json()) == entry["batches"]) sweep["left_out"] = reason;
+      record.add({"sweep_left_out",
+                  fmt::format("The sweep of batches {}-{} was left out, because {}. Run it on its own "
+                              "to see whether it is of another form, or was indexed wrongly.",
+                              first, last, reason)});
+    }
+    record["merge"]["sweeps"].push_back(entry);
+  }
+  if (reindexed > 0)
+    record.say("Reindexed {} of the {} sweeps to agree with the others", reindexed, alignment.size());
 }
 
-void record_statistics(Record& record, const MergingStatistics& statistics) {
-  Json& merge = record["merge"];
-  merge.update(json_of(statistics.overall));
-  merge["shells"] = Json::array();
-  for (const ShellStatistics& shell : statistics.shells) merge["shells"].push_back(json_of(shell));
+void record_untested_sweeps(Record& record, const ScaledData& scaled,
+                            const std::vector<SweepAlignment>& alignment) {
+  const std::vector<Batch>& batches = scaled.grouped.data.batches;
+  std::vector<std::string> ranges;
+  for (const SweepAlignment& each : alignment) {
+    bool used = scaled.frames.empty();
+    for (std::size_t b = 0; b < scaled.frames.size(); ++b)
+      used |= batches[b].sweep == each.sweep && scaled.frames[b].used;
+    if (used && each.verdict == SweepAlignment::Verdict::Untested)
+      ranges.push_back(fmt::format("{}", fmt::join(batch_range(batches, each.sweep), "-")));
+  }
+  if (!ranges.empty())
+    record.add(
+        {"indexing_untested",
+         fmt::format("This crystal form can be indexed in more than one way, and batches {} share too few "
+                     "strong reflections with the others to show theirs. If they are of another crystal, "
+                     "collect wider wedges, or leave them out.",
+                     fmt::join(ranges, ", "))});
 }
 
-void tabulate_statistics(Record& record, const MergingStatistics& statistics) {
-  record.detail("{:>8}{:>7}{:>9}{:>8}{:>7}{:>7}{:>8}{:>8}{:>8}{:>8}{:>8}", "d_max", "d_min", "observed",
-                "unique", "%", "mult.", "I/sigma", "R_meas", "R_pim", "CC1/2", "CCanom");
-  for (const ShellStatistics& shell : statistics.shells) tabulate_shell(record, shell);
-  const ShellStatistics& all = statistics.overall;
-  tabulate_shell(record, all);
-  record.say("Merged to {} reflections at {:.2f} A: {}% complete, multiplicity {}, CC1/2 {}, R_meas {}",
-             all.unique, all.d_min, figure(100 * all.completeness, 1), figure(all.multiplicity, 1),
-             figure(all.cc_half, 3), figure(all.r_meas, 3));
+ReportedStatistics reported_statistics(const Dataset& data) {
+  const auto statistics_of = [](const GroupedData& scaled, const MergedData& merged) {
+    constexpr int shells = 10;
+    constexpr double margin = 1e-7;  // resolutions are kept in single precision
+    return merging_statistics(scaled, resolution_of(merged) * (1 - margin), shells);
+  };
+  ReportedStatistics statistics;
+  if (!data.merged_apart) statistics.merged = statistics_of(*data.scaled, data.merged);
+  for (const MergedData& each : data.by_wavelength) {
+    statistics.by_wavelength.push_back(statistics_of(at_wavelength(*data.scaled, each.wavelength), each));
+    if (data.merged_apart && each.wavelength == data.merged.wavelength)
+      statistics.merged = statistics.by_wavelength.back();
+  }
+  return statistics;
+}
+
+void record_statistics(Record& record, const ReportedStatistics& statistics) {
+  put_statistics(record["merge"], statistics.merged);
+  for (std::size_t w = 0; w < statistics.by_wavelength.size(); ++w)
+    put_statistics(record["merge"]["wavelengths"][w], statistics.by_wavelength[w]);
+}
+
+void tabulate_statistics(Record& record, const Dataset& data, const ReportedStatistics& statistics) {
+  for (std::size_t w = 0; w < data.by_wavelength.size(); ++w) {
+    const double wavelength = data.by_wavelength[w].wavelength;
+    const std::string where = fmt::format(" of wavelength {:.5f} A", wavelength);
+    tabulate(record, statistics.by_wavelength[w], where);
+    const std::optional<double> reach = record_anomalous_signal(record, statistics.by_wavelength[w], where);
+    if (!reach) continue;
+    record["merge"]["wavelengths"][w]["anomalous_d_min"] = rounded(*reach);
+    if (data.merged_apart && wavelength == data.merged.wavelength)
+      record["merge"]["anomalous_d_min"] = rounded(*reach);
+  }
+  if (!data.merged_apart) tabulate(record, statistics.merged, "");
+  if (!data.by_wavelength.empty()) return;
+  if (const std::optional<double> reach = record_anomalous_signal(record, statistics.merged, ""))
+    record["merge"]["anomalous_d_min"] = rounded(*reach);
 }
 
 }  // namespace harker

@@ -2,8 +2,10 @@
 
 #include <span>
 
+#include "pipeline/dataset.hpp"
 #include "reduce/merge/merging_statistics.hpp"
 #include "reduce/scale/scale.hpp"
+#include "reduce/symmetry/align_sweeps.hpp"
 #include "reduce/symmetry/laue_group.hpp"
 #include "report/record.hpp"
 #include "report/rounding.hpp"
@@ -26,11 +28,24 @@ void record_ice(Record& record, const std::vector<IceBand>& bands, const MergedD
 /// `blank` are indices of batches, as are the scaled data's faulty frames.
 void record_scaling(Record& record, const ScaledData& scaled, const std::vector<int>& blank, double d_min);
 
-/// The statistics of the observations behind `merged`, in the shells that are reported.
-MergingStatistics reported_statistics(const GroupedData& scaled, const MergedData& merged);
+/// Before the alignment is applied.
+void record_alignment(Record& record, const std::vector<Batch>& batches,
+                      const std::vector<SweepAlignment>& alignment);
+/// For a crystal that can be indexed in several ways: the sweeps that were used although nothing showed
+/// theirs.
+void record_untested_sweeps(Record& record, const ScaledData& scaled,
+                            const std::vector<SweepAlignment>& alignment);
+
+/// The statistics behind a Dataset's merged files, in the shells that are reported.
+struct ReportedStatistics {
+  MergingStatistics merged;
+  std::vector<MergingStatistics> by_wavelength;
+};
+
+ReportedStatistics reported_statistics(const Dataset& data);
 /// The keys of report.json alone; they change a little with the screw axes.
-void record_statistics(Record& record, const MergingStatistics& statistics);
-/// The table in the log, and a line of it for the terminal.
-void tabulate_statistics(Record& record, const MergingStatistics& statistics);
+void record_statistics(Record& record, const ReportedStatistics& statistics);
+/// The tables in the log, a line of each for the terminal, and the anomalous signal.
+void tabulate_statistics(Record& record, const Dataset& data, const ReportedStatistics& statistics);
 
 }  // namespace harker

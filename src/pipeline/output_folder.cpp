@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 
+#include <vector>
 #include "base/errors.hpp"
 
 namespace harker {
@@ -19,6 +20,17 @@ namespace fs = std::filesystem;
 constexpr auto result_names = std::to_array<std::string_view>(
     {"report.json", "harker.log", "merged.mtz", "unmerged.mtz", "merged.hkl", "placed.cif", "candidate.cif",
      "refined.cif", "refined.pdb", "refined.mtz", "2fofc.ccp4", "fofc.ccp4"});
+
+/// One of those, or a file of one wavelength among several, such as merged-0.97930.mtz.
+bool is_result(std::string_view name) {
+  constexpr std::string_view prefix = "merged-";
+  constexpr std::size_t extension = 4, decimals = 5;
+  if (std::ranges::find(result_names, name) != result_names.end()) return true;
+  if (!name.starts_with(prefix) || !(name.ends_with(".mtz") || name.ends_with(".hkl"))) return false;
+  const std::string_view number = name.substr(prefix.size(), name.size() - prefix.size() - extension);
+  return number.find_first_not_of("0123456789.") == std::string_view::npos && number.size() > decimals &&
+         number.find('.') == number.size() - decimals - 1;
+}
 
 /// Creates the first of `stem`1, `stem`2, ... that does not exist.
 fs::path create_numbered_folder(const std::string& stem) {
@@ -55,7 +67,7 @@ OutputFolder::~OutputFolder() {
 }
 
 void OutputFolder::write(const std::string& name, const FileWriter& writer) {
-  if (std::ranges::find(result_names, name) == result_names.end())
+  if (!is_result(name))
     throw std::logic_error(name + " is not a known result, so a later run would not set it aside");
   write_atomically(path_ / name, [&](const fs::path& partial) {
     writer(partial);
@@ -69,12 +81,12 @@ void OutputFolder::write_text(const std::string& name, std::string_view text) {
 }
 
 void OutputFolder::set_aside_earlier_results() const {
-  fs::path previous;
-  for (const std::string_view name : result_names) {
-    if (!fs::exists(fs::symlink_status(path_ / name))) continue;
-    if (previous.empty()) previous = create_numbered_folder((path_ / "previous" / "").string());
-    fs::rename(path_ / name, previous / name);
-  }
+  std::vector<fs::path> names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_))
+    if (is_result(entry.path().filename().string())) names.push_back(entry.path().filename());
+  if (names.empty()) return;
+  const fs::path previous = create_numbered_folder((path_ / "previous" / "").string());
+  for (const fs::path& name : names) fs::rename(path_ / name, previous / name);
 }
 
 }  // namespace harker

@@ -79,7 +79,7 @@ gemmi::Structure bring_data_to_model(Run& run, Dataset& data, gemmi::Structure m
   }
   const OwnGroup own_group = run.options.space_group != nullptr ? OwnGroup::Refused : OwnGroup::Allowed;
   if (std::optional<ExistingFit> fit = find_existing_fit(data.merged, data.candidates, own_group, model)) {
-    adopt_setting(run, data, fit->setting);
+    adopt_fit(run, data, fit->setting, fit->model);
     if (fit->shift > 0) run.record.say("The model was first moved by {:.2f} A as a rigid body", fit->shift);
     return std::move(fit->model);
   }

@@ -19,7 +19,7 @@ std::optional<ExistingFit> adopt_if_fits(Run& run, Dataset& data, const gemmi::S
   const Record::Stage stage(run.record, "place");
   std::optional<ExistingFit> fit = find_existing_fit(
       data.merged, data.candidates, run.options.space_group ? OwnGroup::Refused : OwnGroup::Allowed, model);
-  if (fit) adopt_setting(run, data, fit->setting);
+  if (fit) adopt_fit(run, data, fit->setting, fit->model);
   return fit;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
 #include "statistics/wilson.hpp"
 
 namespace harker {
@@ -17,14 +18,14 @@ constexpr double reach = 0.006, slice_width = 0.0005;
 constexpr int min_per_slice = 12;
 
 struct Point {
-  double s = 0;
+  float s = 0;
   Measurement measured;
-  double expected = 0;
+  float expected = 0;
 
   /// From an intensity, over the spread; clipped, so that it is the many that count.
   [[nodiscard]] double deviation(double from) const {
     constexpr double clip = 2.5;
-    const double spread = std::hypot(from, measured.sigma > 0 ? measured.sigma : 0);
+    const double spread = std::sqrt(square(from) + (measured.sigma > 0 ? square<double>(measured.sigma) : 0));
     return spread > 0 ? std::clamp((measured.value - from) / spread, -clip, clip) : 0;
   }
 };
@@ -44,17 +45,21 @@ bool is_near_ring(double s) {
 
 /// Every reflection, in order of resolution, with a Wilson model of those that are near no ring.
 std::vector<Point> points_of(const MergedData& data) {
-  MergedData clear{data.cell, data.group};
-  for (const MergedReflection& reflection : data.reflections)
-    if (!is_near_ring(1 / data.cell.calculate_d(reflection.hkl))) clear.reflections.push_back(reflection);
-  if (clear.reflections.size() <= data.reflections.size() / 3) return {};
+  const std::vector<MergedReflection>& reflections = data.reflections;
+  const MergedData clear{data.cell, data.group, 0,
+                         parallel_collect<MergedReflection>(
+                             reflections.size(), [&](std::vector<MergedReflection>& found, std::size_t i) {
+                               if (!is_near_ring(1 / data.cell.calculate_d(reflections[i].hkl)))
+                                 found.push_back(reflections[i]);
+                             })};
+  if (clear.reflections.size() <= reflections.size() / 3) return {};
   const std::vector<float> expected = expected_intensities(data, fit_wilson(clear));
-  std::vector<Point> points(expected.size());
-  for (std::size_t i = 0; i < expected.size(); ++i)
-    points[i] = {1 / data.cell.calculate_d(data.reflections[i].hkl),
-                 intensity_or_squared_amplitude(data.reflections[i]), expected[i]};
-  std::ranges::stable_sort(points, {}, &Point::s);
-  return points;
+  std::vector<Point> points = large_vector<Point>(expected.size());
+  for_each_index(points.size(), [&](std::size_t i) {
+    points[i] = {static_cast<float>(1 / data.cell.calculate_d(reflections[i].hkl)),
+                 intensity_or_squared_amplitude(reflections[i]), expected[i]};
+  });
+  return sorted_by(points, &Point::s);
 }
 
 /// Sums of the deviations from `expected(point)`.
@@ -106,19 +111,22 @@ std::vector<IceBand> find_ice_bands(const MergedData& data) {
   // biased.
   constexpr double sure_shift = 0.7, sure_sigmas = 5.5, likely_shift = 0.4, likely_sigmas = 2.5;
   const std::vector<Point> points = points_of(data);
-  std::vector<IceBand> bands;
-  for (const double d : ring_spacings) {
-    std::vector<Slice> slices =
-        slices_around(points, 1 / d, [](const Point& point) { return point.expected; });
-    if (std::ranges::none_of(slices,
-                             [](const Slice& slice) { return slice.is_shifted(sure_shift, sure_sigmas); }) ||
-        !stands_out(points, 1 / d))
-      continue;
-    std::erase_if(slices, [](const Slice& slice) { return !slice.is_shifted(likely_shift, likely_sigmas); });
-    bands.push_back(
-        {square(slices.front().s_min - slice_width / 2), square(slices.back().s_max + slice_width / 2)});
-  }
-  return bands;
+  return parallel_collect<IceBand>(
+      ring_spacings.size(),
+      [&](std::vector<IceBand>& bands, std::size_t ring) {
+        const double d = ring_spacings[ring];
+        std::vector<Slice> slices =
+            slices_around(points, 1 / d, [](const Point& point) { return point.expected; });
+        if (std::ranges::none_of(
+                slices, [](const Slice& slice) { return slice.is_shifted(sure_shift, sure_sigmas); }) ||
+            !stands_out(points, 1 / d))
+          return;
+        std::erase_if(slices,
+                      [](const Slice& slice) { return !slice.is_shifted(likely_shift, likely_sigmas); });
+        bands.push_back(
+            {square(slices.front().s_min - slice_width / 2), square(slices.back().s_max + slice_width / 2)});
+      },
+      1);
 }
 
 bool is_in_band(const std::vector<IceBand>& bands, double s2) {

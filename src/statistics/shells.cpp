@@ -11,9 +11,14 @@ Shells Shells::of_equal_volume(double s2_min, double s2_max, int count) {
 }
 
 Shells Shells::of_equal_count(std::vector<double> s2, int count) {
-  std::ranges::sort(s2);
   Shells shells;
-  for (int i = 0; i <= count; ++i) shells.edges_.push_back(s2[(s2.size() - 1) * i / count]);
+  auto settled = s2.begin();
+  for (int i = 0; i <= count; ++i) {
+    const auto edge = s2.begin() + (std::ssize(s2) - 1) * i / count;
+    std::nth_element(settled, edge, s2.end());
+    shells.edges_.push_back(*edge);
+    settled = edge;
+  }
   return shells;
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "crystal/merged.hpp"
 
@@ -17,5 +18,11 @@ struct PseudoTranslation {
 /// `expected` runs parallel to the reflections.
 std::optional<PseudoTranslation> find_pseudo_translation(const MergedData& data,
                                                          std::span<const float> expected);
+
+/// Multiplies the expected intensities by the fringes of a pseudo-translation, if there is one, and of up to
+/// three more that go with it; returns the first, with its vector refined. Each adds
+/// a exp(-b s2) cos(2 pi h.t), averaged over the symmetry mates of t, to a factor of 1.
+std::optional<PseudoTranslation> allow_for_pseudo_translation(const MergedData& data,
+                                                              std::span<float> expected);
 
 }  // namespace harker

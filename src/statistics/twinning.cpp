@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <gemmi/twin.hpp>
 
+#include <Eigen/Core>
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
 #include "statistics/shells.hpp"
+#include "statistics/tncs.hpp"
 #include "statistics/wilson.hpp"
 
 namespace harker {
@@ -23,60 +26,74 @@ class Comparable {
  public:
   Comparable(const MergedData& data, std::span<const float> expected)
       : operations_(data.group->operations()), asu_(data.group) {
-    constexpr double d_max = 10;  // further in, solvent upsets Wilson's statistics
-    const double s2_max = well_measured_s2(data, expected);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
+    constexpr double d_max = 10;        // further in, solvent upsets Wilson's statistics
+    constexpr double max_noise = 0.15;  // over the expected intensity
+    const Shells shells = Shells::of_equal_volume(0, 1 / square(resolution_of(data)), shell_count);
+    const ByShell noise = noise_by_shell(data, expected, shells);
+    entries_ = parallel_collect<Entry>(expected.size(), [&](std::vector<Entry>& entries, std::size_t i) {
       const MergedReflection& reflection = data.reflections[i];
       const double s2 = data.cell.calculate_1_d2(reflection.hkl);
-      if (s2 > 1 / square(d_max) && s2 <= s2_max && !operations_.is_reflection_centric(reflection.hkl))
-        entries_.push_back(
+      if (s2 > 1 / square(d_max) && noise[shells.index(s2)] <= max_noise * expected[i] &&
+          !operations_.is_reflection_centric(reflection.hkl))
+        entries.push_back(
             {reflection.hkl, std::max(intensity_or_squared_amplitude(reflection).value / expected[i], 0.F)});
-    }
+    });
   }
 
   struct Contrast {
     double sum = 0;
     int pairs = 0;
+
+    Contrast& operator+=(const Contrast& other) {
+      sum += other.sum;
+      pairs += other.pairs;
+      return *this;
+    }
   };
 
   /// Adds |I1 - I2| / (I1 + I2) between reflections and the partners that `partner_of` names.
   template <typename Partner>
-  void compare(Contrast& contrast, const Partner& partner_of) const {
-    for (std::size_t i = 0; i < entries_.size(); i += 1 + entries_.size() / max_reflections) {
-      const Entry& entry = entries_[i];
-      const gemmi::Miller hkl = asu_.to_asu(partner_of(entry.hkl), operations_).first;
-      const auto other = std::ranges::lower_bound(entries_, hkl, {}, &Entry::hkl);
-      if (other == entries_.end() || other->hkl != hkl || hkl == entry.hkl || entry.e2 + other->e2 == 0)
-        continue;
-      contrast.sum += std::abs(entry.e2 - other->e2) / (entry.e2 + other->e2);
-      ++contrast.pairs;
-    }
+  void compare(Contrast& total, const Partner& partner_of) const {
+    constexpr std::size_t chunk = 256;
+    const std::size_t stride = 1 + entries_.size() / max_reflections;
+    total +=
+        parallel_sum(entries_.size() / stride, chunk, Contrast{}, [&](Contrast& contrast, std::size_t i) {
+          const Entry& entry = entries_[i * stride];
+          const gemmi::Miller hkl = asu_.to_asu(partner_of(entry.hkl), operations_).first;
+          const auto other = std::ranges::lower_bound(entries_, hkl, {}, &Entry::hkl);
+          if (other == entries_.end() || other->hkl != hkl || hkl == entry.hkl || entry.e2 + other->e2 == 0)
+            return;
+          contrast.sum += std::abs(entry.e2 - other->e2) / (entry.e2 + other->e2);
+          ++contrast.pairs;
+        });
   }
 
  private:
   struct Entry {
-    gemmi::Miller hkl;
-    float e2;
+    gemmi::Miller hkl{};
+    float e2 = 0;
   };
 
-  /// Noise raises |L| among intensities, and French and Wilson's prior lowers it among amplitudes.
-  static double well_measured_s2(const MergedData& data, std::span<const float> expected) {
-    constexpr int count = 20;
-    constexpr double max_noise = 0.15;  // mean sigma over the expected intensity
-    const Shells shells = Shells::of_equal_volume(0, 1 / square(resolution_of(data)), count);
-    std::array<double, count> excess{};
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      const MergedReflection& reflection = data.reflections[i];
-      const Measurement& amplitude = reflection.amplitude.mean;
-      const double sigma = reflection.intensity.mean.present() ? reflection.intensity.mean.sigma
-                                                               : 2 * amplitude.value * amplitude.sigma;
-      if (sigma > 0)
-        excess[shells.index(data.cell.calculate_1_d2(reflection.hkl))] +=
-            std::min(sigma / expected[i], 1.0) - max_noise;
-    }
-    const auto noisy = std::ranges::find_if(excess, [](double sum) { return sum > 0; });
-    return noisy == excess.begin() ? 0
-                                   : 1 / square(shells.d_min(static_cast<int>(noisy - excess.begin()) - 1));
+  static constexpr int shell_count = 20;
+  using ByShell = Eigen::Array<double, shell_count, 1>;
+
+  /// The mean sigma. Noise raises |L| among intensities, and French and Wilson's prior lowers it among
+  /// amplitudes.
+  static ByShell noise_by_shell(const MergedData& data, std::span<const float> expected,
+                                const Shells& shells) {
+    using Sums = Eigen::Array<double, shell_count, 2>;
+    const Sums sums =
+        parallel_sum(expected.size(), bulk_chunk, Sums(Sums::Zero()), [&](Sums& sum, std::size_t i) {
+          const MergedReflection& reflection = data.reflections[i];
+          const Measurement& amplitude = reflection.amplitude.mean;
+          const double sigma = reflection.intensity.mean.present() ? reflection.intensity.mean.sigma
+                                                                   : 2 * amplitude.value * amplitude.sigma;
+          if (!(sigma > 0)) return;
+          const int shell = shells.index(data.cell.calculate_1_d2(reflection.hkl));
+          sum(shell, 0) += std::min<double>(sigma, 2 * expected[i]);
+          sum(shell, 1) += 1;
+        });
+    return sums.col(0) / sums.col(1).max(1);
   }
 
   gemmi::GroupOps operations_;
@@ -90,7 +107,9 @@ std::optional<TwinAnalysis> analyse_twinning(const MergedData& data, std::span<c
   // Even steps keep both partners in one class of any pseudo-centring; the last suit rhombohedral lattices.
   constexpr auto steps =
       std::to_array<gemmi::Miller>({{2, 0, 0}, {0, 2, 0}, {0, 0, 2}, {2, 2, 0}, {2, 0, 2}, {0, 2, -2}});
-  const Comparable comparable(data, expected);
+  std::vector<float> corrected(expected.begin(), expected.end());
+  allow_for_pseudo_translation(data, corrected);
+  const Comparable comparable(data, corrected);
   Comparable::Contrast local;
   for (const gemmi::Miller& step : steps)
     comparable.compare(local, [&](const gemmi::Miller& hkl) {

@@ -5,7 +5,7 @@
 
 #include "base/hash.hpp"
 #include "base/units.hpp"
-#include "compute/parallel.hpp"
+#include "compute/bulk.hpp"
 #include "statistics/normal_equations.hpp"
 
 namespace harker {
@@ -18,7 +18,7 @@ constexpr std::size_t min_per_knot = 80;  // fixes a mean intensity to about a t
 constexpr double bend_sigma = 0.3;       // of the log intensity from knot to knot; holds where data are noise
 constexpr double anisotropy_sigma = 50;  // A^2; only keeps forbidden and unmeasured directions at zero
 constexpr double clip_sigmas = 7;        // an acentric E^2 of 8, which one in 3,000 exceeds
-constexpr std::size_t chunk = 4096;
+constexpr std::size_t chunk = 1024;
 
 using Tensors = std::array<gemmi::SMat33<double>, tensor_terms>;
 
@@ -60,24 +60,25 @@ Tensors allowed_tensors(const gemmi::UnitCell& cell, const gemmi::GroupOps& oper
 
 std::vector<Point> collect_points(const MergedData& data, const gemmi::GroupOps& operations,
                                   const Tensors& tensors) {
-  std::vector<Point> points;
   // Thinning by 1 / s2 leaves the knots equal numbers.
   const double s2_all_kept = max_points / (3 * square(resolution_of(data)) * data.reflections.size());
-  for (std::size_t row = 0; row < data.reflections.size(); ++row) {
-    const MergedReflection& reflection = data.reflections[row];
-    const gemmi::Vec3 s = data.cell.frac.mat.left_multiply(gemmi::Vec3(reflection.hkl));
-    if (hashed_fraction(row) * s.length_sq() > s2_all_kept) continue;
-    const Measurement measured = intensity_or_squared_amplitude(reflection);
-    if (!measured.present() || operations.is_systematically_absent(reflection.hkl)) continue;
-    const float epsilon = operations.epsilon_factor_without_centering(reflection.hkl);
-    Point point{s.length_sq(), measured.value / epsilon,
-                measured.sigma > 0 ? square(measured.sigma / epsilon) : 0,
-                operations.is_reflection_centric(reflection.hkl) ? 2.F : 1.F};
-    for (int i = 0; i < tensor_terms; ++i) point.shape[i] = -0.5 * tensors[i].r_u_r(s);
-    points.push_back(point);
-  }
-  std::ranges::stable_sort(points, {}, &Point::s2);
-  return points;
+  const std::vector<Point> found = parallel_collect<Point>(
+      data.reflections.size(),
+      [&](std::vector<Point>& points, std::size_t row) {
+        const MergedReflection& reflection = data.reflections[row];
+        const gemmi::Vec3 s = data.cell.frac.mat.left_multiply(gemmi::Vec3(reflection.hkl));
+        if (hashed_fraction(row) * s.length_sq() > s2_all_kept) return;
+        const Measurement measured = intensity_or_squared_amplitude(reflection);
+        if (!measured.present() || operations.is_systematically_absent(reflection.hkl)) return;
+        const float epsilon = operations.epsilon_factor_without_centering(reflection.hkl);
+        Point point{s.length_sq(), measured.value / epsilon,
+                    measured.sigma > 0 ? square(measured.sigma / epsilon) : 0,
+                    operations.is_reflection_centric(reflection.hkl) ? 2.F : 1.F};
+        for (int i = 0; i < tensor_terms; ++i) point.shape[i] = -0.5 * tensors[i].r_u_r(s);
+        points.push_back(point);
+      },
+      chunk);
+  return sorted_by(found, &Point::s2);
 }
 
 /// Evenly spaced in 1 / d, except where reflections are too few. There are at least two.
@@ -164,7 +165,8 @@ WilsonModel fit_wilson(const MergedData& data) {
 
   model.knots_s2 = choose_knots(points);
   const int knots = static_cast<int>(model.knots_s2.size());
-  for (Point& point : points) point.place = locate(model.knots_s2, point.s2);
+  for_each_index(points.size(),
+                 [&](std::size_t i) { points[i].place = locate(model.knots_s2, points[i].s2); });
   Eigen::VectorXd values = starting_values(points, knots);
   Eigen::MatrixXd covariance;
   for (int step = 0; step < max_steps; ++step) {

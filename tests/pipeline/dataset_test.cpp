@@ -1,82 +1,24 @@
 #include "pipeline/dataset.hpp"
 
-#include <set>
-
 #include "base/errors.hpp"
-#include "compute/parallel.hpp"
 #include "formats/file_bytes.hpp"
-#include "formats/reflections/merged_writer.hpp"
 #include "formats/reflections/reflection_file.hpp"
-#include "formats/reflections/unmerged_writer.hpp"
-#include "support/files.hpp"
-#include "support/planted_data.hpp"
+#include "support/merging_run.hpp"
 
 namespace harker::testing {
 namespace {
-
-using Codes = std::set<std::string>;
-
-/// A run up to its written Dataset.
-struct Merging {
-  explicit Merging(Options given) : options(std::move(given)) {
-    with_threads(options.threads, [&] {
-      data = load_dataset(run);
-      write_dataset(run, data);
-    });
-  }
-
-  [[nodiscard]] Codes findings() const {
-    Codes codes;
-    for (const Json& finding : record.json()["findings"]) codes.insert(finding["code"].get<std::string>());
-    return codes;
-  }
-
-  Options options;
-  TemporaryFolder folder;
-  Console console{true};
-  Record record{console};
-  OutputFolder output{folder.path()};
-  Run run{options, record, output};
-  Dataset data;
-};
-
-class Datasets : public ::testing::Test {
- protected:
-  Options given(const UnmergedData& data) {
-    write_unmerged_mtz(path, group_equivalents(data, {data.group}));
-    return {{path}};
-  }
-  Options given(const PlantedSweep& sweep) { return given(on_reduced_cell(sweep.observe())); }
-  Options given(const MergedData& data) {
-    write_merged_mtz(path, data);
-    return {{path}};
-  }
-
-  TemporaryFolder folder;
-  std::filesystem::path path = folder / "input.mtz";
-};
-
-/// The share of clear Bijvoet differences that have the planted sign.
-double right_signs(const MergedData& data, const PlantedCrystal& crystal) {
-  double right = 0, clear = 0;
-  for (const auto& [hkl, intensity, amplitude, flag] : data.reflections) {
-    const double planted = crystal.intensity(hkl) - crystal.intensity({-hkl[0], -hkl[1], -hkl[2]});
-    if (!(std::abs(planted) > 3 * std::hypot(intensity.plus.sigma, intensity.minus.sigma))) continue;
-    right += planted * (intensity.plus.value - intensity.minus.value) > 0;
-    ++clear;
-  }
-  return right / clear;
-}
 
 TEST_F(Datasets, TheAnomalousSignSurvivesReindexingRewritingAndRescaling) {
   PlantedSweep sweep{{"P 43 21 2", {52, 52, 33, 90, 90, 90}}};
   sweep.crystal.anomalous = 0.08;
   Merging first(given(sweep));
   EXPECT_EQ(first.findings(), Codes{});
+  EXPECT_EQ(first.notes(), (Codes{"anomalous_signal", "space_group_open"}));
   ASSERT_EQ(first.data.merged.group->xhm(), "P 41 21 2");
   ASSERT_EQ(first.data.candidates.at(1)->xhm(), "P 43 21 2");
   adopt_setting(first.run, first.data, {first.data.candidates[1], gemmi::parse_triplet("y,x,-z")});
   EXPECT_EQ(first.record["crystal"]["space_group"], "P 43 21 2");
+  EXPECT_EQ(first.notes(), Codes{"anomalous_signal"});
   for (const char* name : {"merged.mtz", "unmerged.mtz"}) {
     const ReflectionFile file = read_reflections(first.folder / name);
     EXPECT_EQ(std::visit([](const auto& content) { return content.group->xhm(); }, file.content),
@@ -238,6 +180,10 @@ TEST(MeasuredDatasets, UnmergedFilesGetTheirKnownSpaceGroups) {
     EXPECT_EQ(result.data.merged.group->xhm(), group);
     EXPECT_EQ(result.findings(), Codes{}) << file;
   }
+  EXPECT_THROW(Merging({{measured_data("unmerged/cut-off/XDS_ASCII.HKL.gz")}}), InputError);
+  Options lysozyme{{measured_data("unmerged/lysozyme/HEWL_unmerged.mtz")}};
+  lysozyme.reference = measured_data("unmerged/lysozyme/HEWL_SSAD_24IDC.mtz");
+  EXPECT_EQ(Merging(lysozyme).data.merged.group->xhm(), "P 43 21 2");
   const Merging hypf({{measured_data("unmerged/hypf/hypf_unmerged.mtz")}});
   EXPECT_EQ(hypf.data.merged.group->xhm(), "R 3 2:H");
   EXPECT_EQ(hypf.record.json()["merge"]["frames_rejected"], Json::array({74}));

@@ -132,5 +132,51 @@ TEST(PseudoTranslation, IsFoundWhereItWasPlantedAndNowhereElse) {
   EXPECT_NEAR(found->height, 0.4, 0.08);
 }
 
+TEST(PseudoTranslation, ItsFringesAreInTheExpectedIntensities) {
+  const gemmi::Vec3 step(0.27, 0.04, 0.31);
+  for (const std::vector<gemmi::Vec3>& translations :
+       {std::vector<gemmi::Vec3>{{0, 0, 0.5}}, {{0.37, 0.5, 0.21}}, {{0.49, 0, 0.5}}, {step, step * 2}}) {
+    PlantedCrystal crystal = monoclinic;
+    crystal.translations = translations;
+    const MergedData data = crystal.merged(5);
+    std::vector<float> expected = expected_of(data);
+    ASSERT_TRUE(allow_for_pseudo_translation(data, expected));
+    double squares = 0;
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      squares += square(std::log(expected[i] / crystal.mean_intensity(data.reflections[i].hkl)));
+    EXPECT_LT(std::sqrt(squares / expected.size()), 0.1) << translations[0].x;
+  }
+}
+
+TEST(PseudoTranslation, NeitherHidesATwinNorMakesOne) {
+  PlantedCrystal crystal{"P 43", {60, 60, 70, 90, 90, 90}, 2.2};
+  crystal.translations = {{0, 0, 0.27}};
+  const MergedData single = crystal.merged(5);
+  const TwinAnalysis untwinned = *analyse_twinning(single, expected_of(single));
+  EXPECT_FALSE(untwinned.twinned);
+  EXPECT_NEAR(untwinned.mean_l, 0.5, 0.015);
+  crystal.twin_fraction = 0.25;
+  crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  const MergedData twin = crystal.merged(5);
+  EXPECT_TRUE(analyse_twinning(twin, expected_of(twin))->twinned);
+}
+
+TEST(FrenchWilson, WeakClassesAndWeakDirectionsAreNotPulledUp) {
+  PlantedCrystal crystal = monoclinic;
+  crystal.translations = {{0, 0, 0.5}};
+  crystal.anisotropy = {20, -10, -10, 0, 0, 0};
+  MergedData data = crystal.merged(100);
+  std::vector<float> expected = expected_of(data);
+  allow_for_pseudo_translation(data, expected);
+  add_amplitudes(data, expected);
+  double estimated = 0, planted = 0;
+  for (const MergedReflection& each : data.reflections) {
+    if (crystal.mean_intensity(each.hkl) > 30) continue;
+    estimated += each.amplitude.mean.value;
+    planted += std::sqrt(crystal.intensity(each.hkl));
+  }
+  EXPECT_NEAR(estimated / planted, 1, 0.2);
+}
+
 }  // namespace
 }  // namespace harker::testing

@@ -13,8 +13,6 @@
 namespace harker::testing {
 namespace {
 
-constexpr double wavelength = 1;
-
 const gemmi::GroupOps& operations_of(const std::string& group) {
   thread_local std::map<std::string, gemmi::GroupOps> known;
   const auto [entry, is_new] = known.try_emplace(group);
@@ -27,6 +25,21 @@ std::complex<double> normal_from(std::uint64_t key) {
   return std::polar(std::sqrt(-std::log(1 - hashed_fraction(key))), 2 * pi * hashed_fraction(~key));
 }
 
+/// The factor on a mean intensity from the interference of copies.
+double fringes(const PlantedCrystal& crystal, const gemmi::Miller& hkl) {
+  if (crystal.translations.empty()) return 1;
+  const std::vector<gemmi::Op>& rotations = operations_of(crystal.group).sym_ops;
+  double sum = 0;
+  for (const gemmi::Op& rotation : rotations) {
+    std::complex<double> wave = 1;
+    for (const gemmi::Vec3& translation : crystal.translations)
+      wave += std::polar(1.0, 2 * pi * translation.dot(gemmi::Vec3(rotation.apply_to_hkl(hkl))));
+    sum += std::norm(wave);
+  }
+  return std::lerp(1, sum / static_cast<double>(rotations.size() * (1 + crystal.translations.size())),
+                   crystal.likeness);
+}
+
 double untwinned_intensity(const PlantedCrystal& crystal, const gemmi::Miller& hkl) {
   const gemmi::GroupOps& operations = operations_of(crystal.group);
   if (operations.is_systematically_absent(hkl)) return 0;
@@ -35,15 +48,15 @@ double untwinned_intensity(const PlantedCrystal& crystal, const gemmi::Miller& h
   for (const int index : name) key = scramble(key + index);
   const bool plus = std::ranges::any_of(operations.sym_ops,
                                         [&](const gemmi::Op& op) { return op.apply_to_hkl(hkl) == name; });
-  const double e2 =
-      operations.is_reflection_centric(hkl)
-          ? 2 * square(normal_from(key).real())
-          : std::norm(normal_from(key) + (plus ? 1 : -1) * crystal.anomalous * normal_from(key + 1));
+  const double e2 = operations.is_reflection_centric(hkl)
+                        ? 2 * square(normal_from(key).real())
+                        : std::norm(normal_from(key) + crystal.dispersive * normal_from(key + 2) +
+                                    (plus ? 1 : -1) * crystal.anomalous * normal_from(key + 1));
   return e2 * operations.epsilon_factor_without_centering(hkl) * crystal.mean_intensity(hkl);
 }
 
 /// The spindle angles, from 0 to 2 pi, at which `s` meets the Ewald sphere.
-std::vector<double> crossing_angles(const Vector3& s, const BatchGeometry& geometry) {
+std::vector<double> crossing_angles(const Vector3& s, const BatchGeometry& geometry, double wavelength) {
   const Vector3 along = s.dot(geometry.axis) * geometry.axis;
   const double a = (s - along).dot(geometry.beam), b = geometry.axis.cross(s).dot(geometry.beam);
   const double cosine = (-wavelength * s.squaredNorm() / 2 - along.dot(geometry.beam)) / std::hypot(a, b);
@@ -56,7 +69,7 @@ std::vector<double> crossing_angles(const Vector3& s, const BatchGeometry& geome
 
 double PlantedCrystal::mean_intensity(const gemmi::Miller& hkl) const {
   const gemmi::Vec3 s = cell.frac.mat.left_multiply(gemmi::Vec3(hkl));
-  return photons * std::exp(-(b_factor * s.length_sq() + anisotropy.r_u_r(s)) / 2);
+  return photons * fringes(*this, hkl) * std::exp(-(b_factor * s.length_sq() + anisotropy.r_u_r(s)) / 2);
 }
 
 double PlantedCrystal::intensity(const gemmi::Miller& hkl) const {
@@ -80,7 +93,7 @@ MergedData PlantedCrystal::merged(float sigma) const {
 
 UnmergedData PlantedSweep::observe() const {
   constexpr double distance_px = 1000;
-  std::mt19937_64 random(crystal.seed);
+  std::mt19937_64 random(crystal.seed + 1000 * mounting);
   std::normal_distribution<double> normal;
   const Matrix3 orientation = rotation_by({normal(random), normal(random), normal(random)});
   const BatchGeometry geometry{orientation * to_eigen(crystal.cell.frac.mat).transpose(),
@@ -98,7 +111,7 @@ UnmergedData PlantedSweep::observe() const {
        gemmi::make_miller_vector(crystal.cell, &gemmi::get_spacegroup_p1(), crystal.d_min, 0, false)) {
     if (centring.is_systematically_absent(hkl)) continue;
     const Vector3 s = geometry.reciprocal_basis * to_eigen(gemmi::Vec3(hkl));
-    for (const double angle : crossing_angles(s, geometry)) {
+    for (const double angle : crossing_angles(s, geometry, wavelength)) {
       const double progress = degrees(angle) / (frames * step_deg);
       if (progress >= 1) continue;
       const Matrix3 turn = rotation_about(geometry.axis, angle);
@@ -123,6 +136,26 @@ UnmergedData on_reduced_cell(const UnmergedData& data) {
   return group_equivalents(data,
                            {&gemmi::get_spacegroup_p1(), reduce_lattice(data.cell, *data.group).from_input})
       .data;
+}
+
+UnmergedData in_one_file(const std::vector<UnmergedData>& sweeps) {
+  UnmergedData all{sweeps.front().cell, sweeps.front().group};
+  for (int s = 0; s < std::ssize(sweeps); ++s) {
+    for (const Observation& each : sweeps[s].observations)
+      all.observations.emplace_back(each).batch += static_cast<int>(all.batches.size());
+    for (const Batch& batch : sweeps[s].batches) {
+      all.batches.emplace_back(batch).number += 1000 * s;
+      all.batches.back().sweep = s;
+    }
+  }
+  return all;
+}
+
+UnmergedData indexed_otherwise(UnmergedData data, const char* triplet) {
+  const gemmi::Op reindex = gemmi::parse_triplet(triplet);
+  for (Observation& each : data.observations) each.hkl = reindex.apply_to_hkl(each.hkl);
+  for (Batch& batch : data.batches) reindex_batch(batch, reindex);
+  return data;
 }
 
 }  // namespace harker::testing

@@ -20,6 +20,9 @@ struct PlantedCrystal {
   double twin_fraction = 0;
   gemmi::Op twin_law = gemmi::Op::identity();
   std::uint64_t seed = 1;
+  double dispersive = 0;                  ///< like `anomalous`, but the same for Friedel mates
+  std::vector<gemmi::Vec3> translations;  ///< fractional, from the first copy to others that are turned alike
+  double likeness = 0.9;                  ///< the share of their scattering that the copies have in common
 
   [[nodiscard]] const gemmi::SpaceGroup* space_group() const { return gemmi::find_spacegroup_by_name(group); }
   [[nodiscard]] double mean_intensity(const gemmi::Miller& hkl) const;
@@ -38,6 +41,8 @@ struct PlantedSweep {
   double decay = 4;  ///< A^2 by the last frame
   double absorption = 0.15;
   double proportional_error = 0.03;
+  std::uint64_t mounting = 0;  ///< changes the orientation and the noise
+  double wavelength = 1;
 
   /// In the crystal's own axes and centring, with sigmas from the photons that were counted.
   [[nodiscard]] UnmergedData observe() const;
@@ -45,5 +50,11 @@ struct PlantedSweep {
 
 /// The same observations in P 1 on the reduced cell, as integration gives them.
 UnmergedData on_reduced_cell(const UnmergedData& data);
+
+/// Sweeps as one file holds them, with batches numbered from 1, 1001 and so on.
+UnmergedData in_one_file(const std::vector<UnmergedData>& sweeps);
+
+/// The same observations with other indices, on the same cell.
+UnmergedData indexed_otherwise(UnmergedData data, const char* triplet);
 
 }  // namespace harker::testing

@@ -104,7 +104,7 @@ gemmi::Mtz::Batch to_batch_header(const Batch& batch, const gemmi::UnitCell& cel
   constexpr int profiles_in_3d = 2;
   gemmi::Mtz::Batch header;
   header.number = batch.number;
-  header.set_dataset_id(1);
+
   header.set_cell(cell);
   header.set_wavelength(static_cast<float>(batch.wavelength));
   header.ints[integer::crystal] = 1;

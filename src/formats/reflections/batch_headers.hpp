@@ -11,7 +11,7 @@ namespace harker {
 /// What a header says, turned into the laboratory frame. Its sweep is left at 0.
 Batch from_batch_header(const gemmi::Mtz::Batch& header, const gemmi::UnitCell& cell);
 
-/// The header of a batch; `cell` serves if it has no geometry.
+/// The header of a batch; `cell` serves if it has no geometry. Its data set is left at 0.
 gemmi::Mtz::Batch to_batch_header(const Batch& batch, const gemmi::UnitCell& cell);
 
 }  // namespace harker

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cerrno>
-#include <system_error>
-
 #include "base/errors.hpp"
 
 namespace harker {
@@ -43,22 +40,6 @@ double wavelength_of(const Column& column) {
     if (dataset.wavelength > 0 && (wavelength == 0 || dataset.id == column.dataset_id))
       wavelength = dataset.wavelength;
   return wavelength;
-}
-
-gemmi::Mtz empty_mtz(const gemmi::UnitCell& cell, const gemmi::SpaceGroup* group, double wavelength) {
-  gemmi::Mtz mtz(true);
-  mtz.title = "Harker " HARKER_VERSION;
-  mtz.set_spacegroup(group);
-  mtz.set_cell_for_all(cell);
-  mtz.add_dataset("harker").wavelength = wavelength;
-  return mtz;
-}
-
-void write_mtz(const std::filesystem::path& path, const gemmi::Mtz& mtz) {
-  gemmi::fileptr_t file = gemmi::file_open(path.c_str(), "wb");
-  mtz.write_to_cstream(file.get());
-  // gemmi's own write_to_file does not notice a disk that fills with the last buffer.
-  if (std::fclose(file.release()) != 0) throw std::system_error(errno, std::generic_category());
 }
 
 }  // namespace harker

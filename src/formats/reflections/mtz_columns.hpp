@@ -25,10 +25,4 @@ float value_at(const Column* column, std::size_t row);
 /// The wavelength of a column's data set, or else of any; 0 if unknown.
 double wavelength_of(const Column& column);
 
-/// A table with the columns H, K and L and one data set, ready for more columns.
-gemmi::Mtz empty_mtz(const gemmi::UnitCell& cell, const gemmi::SpaceGroup* group, double wavelength);
-
-/// Throws if any byte did not reach the file.
-void write_mtz(const std::filesystem::path& path, const gemmi::Mtz& mtz);
-
 }  // namespace harker

@@ -7,6 +7,8 @@
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
+#include "crystal/wavelengths.hpp"
 #include "formats/reflections/batch_headers.hpp"
 #include "formats/reflections/mtz_columns.hpp"
 
@@ -33,9 +35,9 @@ Columns intensity_columns(const fs::path& path, const gemmi::Mtz& table,
 
 bool continues(const Batch& previous, const Batch& next) {
   constexpr int longest_hole_without_angles = 50;
-  constexpr double same_wavelength = 1e-4, angle_tolerance_deg = 0.1, same_crystal = 0.05;
+  constexpr double angle_tolerance_deg = 0.1, same_crystal = 0.05;
   const double frames = static_cast<double>(next.number) - previous.number;
-  if (std::abs(next.wavelength - previous.wavelength) > same_wavelength) return false;
+  if (!same_wavelength(next.wavelength, previous.wavelength)) return false;
   if (std::isnan(previous.start_deg) || std::isnan(next.start_deg))
     return frames <= longest_hole_without_angles;
   if (previous.geometry && next.geometry &&
@@ -46,22 +48,39 @@ bool continues(const Batch& previous, const Batch& next) {
          std::abs(step) / 2 + angle_tolerance_deg;
 }
 
+int dataset_of(const gemmi::Mtz::Batch& header) {
+  constexpr std::size_t word = 20;
+  return header.ints.size() > word ? header.ints[word] : 0;
+}
+
 /// One for each header and for each other number in the BATCH column, in rising order.
 std::vector<Batch> read_batches(const gemmi::Mtz& table, const Column& numbers, double wavelength) {
   constexpr float max_number = 1e9;
-  std::map<int, Batch> by_number;
-  for (const gemmi::Mtz::Batch& header : table.batches)
-    by_number[header.number] = from_batch_header(header, table.cell);
-  std::vector<float> used(numbers.begin(), numbers.end());
-  if (!std::ranges::all_of(used, [&](float number) { return std::abs(number) < max_number; }))
-    throw std::runtime_error("a row has no batch number");
-  if (const auto [low, high] = std::ranges::minmax(used);
-      std::distance(by_number.lower_bound(low), by_number.upper_bound(high)) != high - low + 1)
-    for (const float number : used) by_number.try_emplace(number, Batch{static_cast<int>(number)});
+  std::map<int, std::pair<Batch, int>> by_number;  // with the data set of each
+  for (const gemmi::Mtz::Batch& header : table.batches) {
+    auto& [batch, dataset] =
+        by_number[header.number] = {from_batch_header(header, table.cell), dataset_of(header)};
+    const auto own = std::ranges::find(table.datasets, dataset, &gemmi::Mtz::Dataset::id);
+    if (batch.wavelength == 0 && own != table.datasets.end() && own->wavelength > 0)
+      batch.wavelength = own->wavelength;
+  }
+  const Extent<float> used =
+      parallel_sum(numbers.size(), bulk_chunk, Extent<float>{}, [&](Extent<float>& sum, std::size_t row) {
+        if (!(std::abs(numbers[row]) < max_number)) throw std::runtime_error("a row has no batch number");
+        sum.add(numbers[row]);
+      });
+  if (std::distance(by_number.lower_bound(used.low), by_number.upper_bound(used.high)) !=
+      used.high - used.low + 1)
+    for (const float number : numbers) by_number.try_emplace(number, Batch{static_cast<int>(number)}, 0);
   std::vector<Batch> batches;
-  for (auto& [number, batch] : by_number) {
+  int last_dataset = 0;
+  for (auto& [number, entry] : by_number) {
+    auto& [batch, dataset] = entry;
     if (batch.wavelength == 0) batch.wavelength = wavelength;
-    if (!batches.empty()) batch.sweep = batches.back().sweep + !continues(batches.back(), batch);
+    const bool changes_dataset = dataset > 0 && last_dataset > 0 && dataset != last_dataset;
+    if (!batches.empty())
+      batch.sweep = batches.back().sweep + (changes_dataset || !continues(batches.back(), batch));
+    last_dataset = dataset;
     batches.push_back(batch);
   }
   return batches;
@@ -124,25 +143,29 @@ ReflectionFile take_unmerged_columns(const fs::path& path, gemmi::Mtz& table,
   UnmergedData data{table.get_cell(intensity[0]->dataset_id), table.spacegroup,
                     read_batches(table, *numbers, wavelength_of(*intensity[0]))};
   const gemmi::GroupOps centring{{gemmi::Op::identity()}, data.group->operations().cen_ops};
-  std::vector<Observation> parts;
-  data.observations.reserve(table.nreflections);
-  for (int row = 0; row < table.nreflections; ++row) {
-    const auto batch =
-        std::ranges::lower_bound(data.batches, static_cast<int>((*numbers)[row]), {}, &Batch::number);
-    const Observation observation{table.get_hkl(row * table.columns.size()),
-                                  static_cast<int>(batch - data.batches.begin()),
-                                  value_at(intensity[0], row),
-                                  value_at(intensity[1], row),
-                                  value_at(rotation, row),
-                                  value_at(x, row),
-                                  value_at(y, row),
-                                  value_at(fraction, row),
-                                  value_at(lp, row)};
-    if (std::isnan(observation.intensity) || !(observation.sigma > 0) || value_at(flag, row) > 0 ||
-        observation.hkl == gemmi::Miller{} || centring.is_systematically_absent(observation.hkl))
-      continue;
-    (value_at(isym, row) >= partial_mark ? parts : data.observations).push_back(observation);
-  }
+  std::vector<Observation>& observations = data.observations = large_vector<Observation>(table.nreflections);
+  Marks whole(observations.size());
+  std::vector<Observation> parts = parallel_collect<Observation>(
+      observations.size(), [&](std::vector<Observation>& found, std::size_t row) {
+        const auto batch =
+            std::ranges::lower_bound(data.batches, static_cast<int>((*numbers)[row]), {}, &Batch::number);
+        const Observation& observation = observations[row] = {table.get_hkl(row * table.columns.size()),
+                                                              static_cast<int>(batch - data.batches.begin()),
+                                                              value_at(intensity[0], row),
+                                                              value_at(intensity[1], row),
+                                                              value_at(rotation, row),
+                                                              value_at(x, row),
+                                                              value_at(y, row),
+                                                              value_at(fraction, row),
+                                                              value_at(lp, row)};
+        const bool usable = !std::isnan(observation.intensity) && observation.sigma > 0 &&
+                            !(value_at(flag, row) > 0) && observation.hkl != gemmi::Miller{} &&
+                            !centring.is_systematically_absent(observation.hkl);
+        const bool partial = value_at(isym, row) >= partial_mark;
+        whole[row] = usable && !partial;
+        if (usable && partial) found.push_back(observation);
+      });
+  keep_marked(observations, whole);
   if (!parts.empty())
     notes.push_back(fmt::format("Partials were summed; {} incomplete reflections were left out",
                                 add_summed_partials(std::move(parts), data)));

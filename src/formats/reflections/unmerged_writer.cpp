@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compute/parallel.hpp"
+#include "crystal/wavelengths.hpp"
 #include "formats/reflections/batch_headers.hpp"
-#include "formats/reflections/mtz_columns.hpp"
+#include "formats/reflections/mtz_writer.hpp"
 
 namespace harker {
 namespace {
@@ -25,7 +25,7 @@ constexpr auto value_columns = std::to_array<ValueColumn>({
     {"LP", 'R', &Observation::lp},
 });
 
-std::vector<gemmi::Mtz::Batch> batch_headers(const UnmergedData& data) {
+std::vector<gemmi::Mtz::Batch> batch_headers(const UnmergedData& data, const Wavelengths& wavelengths) {
   constexpr int block = 1000;
   std::vector<gemmi::Mtz::Batch> headers;
   int offset = 0, previous = 0;
@@ -33,6 +33,7 @@ std::vector<gemmi::Mtz::Batch> batch_headers(const UnmergedData& data) {
     if (batch.number + offset <= previous) offset = (previous - batch.number + block) / block * block;
     previous = batch.number += offset;
     headers.push_back(to_batch_header(batch, data.cell));
+    headers.back().set_dataset_id(1 + wavelengths.of_batch[headers.size() - 1]);
   }
   return headers;
 }
@@ -40,38 +41,49 @@ std::vector<gemmi::Mtz::Batch> batch_headers(const UnmergedData& data) {
 }  // namespace
 
 void write_unmerged_mtz(const std::filesystem::path& path, const GroupedData& grouped) {
+  constexpr std::size_t rows_per_piece = 8192;  // stay in the cache until they are written
   const UnmergedData& data = grouped.data;
-  gemmi::Mtz mtz = empty_mtz(data.cell, data.group, data.batches.front().wavelength);
+  const Wavelengths wavelengths = wavelengths_of(data.batches);
+  gemmi::Mtz mtz = empty_mtz(data.cell, data.group, wavelengths.values);
   mtz.sort_order = {1, 2, 3, 4, 5};
-  mtz.batches = batch_headers(data);
-  mtz.add_column("M/ISYM", 'Y', -1, -1, false);
-  mtz.add_column("BATCH", 'B', -1, -1, false);
+  mtz.batches = batch_headers(data, wavelengths);
+  std::vector<float> numbers(mtz.batches.size());
+  std::ranges::transform(mtz.batches, numbers.begin(), &gemmi::Mtz::Batch::number);
+  mtz.add_column("M/ISYM", 'Y', 1, -1, false);
+  mtz.add_column("BATCH", 'B', 1, -1, false);
   std::vector<float Observation::*> members;
   for (const ValueColumn& column : value_columns) {
     if (std::ranges::all_of(data.observations, [](float value) { return std::isnan(value); }, column.member))
       continue;
-    mtz.add_column(column.label, column.type, -1, -1, false);
+    mtz.add_column(column.label, column.type, 1, -1, false);
     members.push_back(column.member);
   }
-  mtz.nreflections = static_cast<int>(data.observations.size());
-  mtz.data.resize(mtz.columns.size() * data.observations.size());
-  parallel_chunks(grouped.uniques.size(), uniques_per_task, [&](std::size_t begin, std::size_t end) {
-    std::vector<std::array<std::uint32_t, 3>> rows;
-    for (const Unique& unique : std::span(grouped.uniques).subspan(begin, end - begin)) {
+  const std::size_t step = 1 + rows_per_piece * grouped.uniques.size() / (data.observations.size() + 1);
+  std::vector<std::size_t> first_rows;
+  for (std::size_t u = 0; u < grouped.uniques.size(); u += step)
+    first_rows.push_back(grouped.uniques[u].first);
+  first_rows.push_back(data.observations.size());
+  write_mtz(path, std::move(mtz), first_rows, [&](std::size_t piece, float* out) {
+    std::vector<std::uint64_t> rows;  // ISYM, batch and place in the reflection's run, in that order
+    constexpr int bits = 28;
+    for (std::size_t u = piece * step; u < std::min((piece + 1) * step, grouped.uniques.size()); ++u) {
+      const Unique& unique = grouped.uniques[u];
+      const std::span<const Observation> observations = unique.of(data.observations);
       rows.clear();
-      for (std::uint32_t i = unique.first; i < unique.first + unique.count; ++i)
-        rows.push_back({grouped.members[i].isym, static_cast<std::uint32_t>(data.observations[i].batch), i});
+      for (std::uint32_t i = 0; i < unique.count; ++i)
+        rows.push_back((std::uint64_t{grouped.members[unique.first + i].isym} << bits | observations[i].batch)
+                           << bits |
+                       i);
       std::ranges::sort(rows);
-      float* out = &mtz.data[unique.first * mtz.columns.size()];
-      for (const auto& [isym, batch, i] : rows) {
+      for (const std::uint64_t row : rows) {
+        const Observation& observation = observations[row % (1 << bits)];
         for (const int index : unique.hkl) *out++ = static_cast<float>(index);
-        *out++ = static_cast<float>(isym);
-        *out++ = static_cast<float>(mtz.batches[batch].number);
-        for (const auto member : members) *out++ = data.observations[i].*member;
+        *out++ = static_cast<float>(row >> 2 * bits);
+        *out++ = numbers[observation.batch];
+        for (const auto member : members) *out++ = observation.*member;
       }
     }
   });
-  write_mtz(path, mtz);
 }
 
 }  // namespace harker

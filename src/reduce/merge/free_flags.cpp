@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <gemmi/twin.hpp>
-#include <unordered_map>
 
 #include "base/hash.hpp"
 #include "crystal/equivalents.hpp"
@@ -13,42 +12,48 @@ namespace {
 
 constexpr int default_sets = 20;
 
-/// One number for an index and all its mates, Friedel's included.
-std::uint64_t orbit_key(const gemmi::Miller& hkl, const gemmi::GroupOps& lattice) {
+struct OldFlag {
+  gemmi::Miller hkl{};
+  int flag = 0;
+};
+
+std::uint64_t hash_of(const gemmi::Miller& hkl) {
   std::uint64_t key = 0;
-  for (const int index : greatest_mate(hkl, lattice.sym_ops))
-    key = key << 16 | static_cast<std::uint16_t>(index);
-  return key;
+  for (const int index : hkl) key = key << 16 | static_cast<std::uint16_t>(index);
+  return scramble(key);
 }
 
 }  // namespace
 
 std::size_t complete_free_flags(MergedData& data) {
-  const std::size_t missing = std::ranges::count(data.reflections, no_flag, &MergedReflection::free_flag);
-  if (missing == 0) return 0;
+  std::vector<MergedReflection>& reflections = data.reflections;
+  const std::vector<OldFlag> old =
+      parallel_collect<OldFlag>(reflections.size(), [&](std::vector<OldFlag>& found, std::size_t i) {
+        if (reflections[i].free_flag != no_flag)
+          found.push_back({reflections[i].hkl, reflections[i].free_flag});
+      });
+  if (old.size() == reflections.size()) return 0;
   const gemmi::GroupOps lattice =
       gemmi::find_lattice_symmetry(data.cell, data.group->centring_type(), twin_obliquity_deg);
+  Bulk<gemmi::Miller> names(old.size());
+  for_each_index(old.size(), [&](std::size_t i) { names[i] = greatest_mate(old[i].hkl, lattice.sym_ops); });
+  const Bulk<std::uint32_t> order = order_by_index(names);
 
-  std::unordered_map<std::uint64_t, int> old_flags;
-  int greatest_flag = 0;
-  for (const MergedReflection& reflection : data.reflections) {
-    if (reflection.free_flag == no_flag) continue;
-    old_flags.emplace(orbit_key(reflection.hkl, lattice), reflection.free_flag);
-    greatest_flag = std::max(greatest_flag, reflection.free_flag);
-  }
-  const double free = std::ranges::count_if(data.reflections, &MergedReflection::is_free);
-  const int sets = free > 0 ? std::lround((data.reflections.size() - missing) / free) : default_sets;
-  if (greatest_flag == 0) greatest_flag = sets - 1;
-
-  for (MergedReflection& reflection : data.reflections) {
-    if (reflection.free_flag != no_flag) continue;
-    const std::uint64_t key = orbit_key(reflection.hkl, lattice);
-    const auto mate = old_flags.find(key);
-    reflection.free_flag = mate != old_flags.end()
-                               ? mate->second
-                               : std::min(static_cast<int>(scramble(key) % sets), greatest_flag);
-  }
-  return missing;
+  const double free = std::ranges::count(old, 0, &OldFlag::flag);
+  const int sets = free > 0 ? std::lround(old.size() / free) : default_sets;
+  const int greatest_old = extent_of(old, &OldFlag::flag).high,
+            greatest_flag = greatest_old > 0 ? greatest_old : sets - 1;
+  for_each_index(reflections.size(), [&](std::size_t i) {
+    MergedReflection& reflection = reflections[i];
+    if (reflection.free_flag != no_flag) return;
+    const gemmi::Miller name = greatest_mate(reflection.hkl, lattice.sym_ops);
+    const auto mate =
+        std::ranges::lower_bound(order, name, {}, [&](std::uint32_t place) { return names[place]; });
+    reflection.free_flag = mate != order.end() && names[*mate] == name
+                               ? old[*mate].flag
+                               : std::min(static_cast<int>(hash_of(name) % sets), greatest_flag);
+  });
+  return reflections.size() - old.size();
 }
 
 }  // namespace harker

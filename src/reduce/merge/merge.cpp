@@ -36,7 +36,7 @@ MergedData merge_equivalents(const GroupedData& scaled, std::span<const float> a
                              double d_min) {
   const UnmergedData& data = scaled.data;
   MergedData merged{data.cell, data.group, data.batches.front().wavelength,
-                    std::vector<MergedReflection>(scaled.uniques.size())};
+                    large_vector<MergedReflection>(scaled.uniques.size())};
   for_each_unique(scaled.uniques.size(), [&](std::size_t u) {
     const Unique& unique = scaled.uniques[u];
     if (unique.s2 * square(d_min) > 1) return;
@@ -45,8 +45,8 @@ MergedData merge_equivalents(const GroupedData& scaled, std::span<const float> a
     merged.reflections[u] = {
         unique.hkl, {mean_of_mates(plus, minus, anomalous_variance[u]), plus, unique.centric ? plus : minus}};
   });
-  std::erase_if(merged.reflections,
-                [](const MergedReflection& reflection) { return !reflection.intensity.mean.present(); });
+  parallel_erase_if(merged.reflections,
+                    [](const MergedReflection& reflection) { return !reflection.intensity.mean.present(); });
   return merged;
 }
 

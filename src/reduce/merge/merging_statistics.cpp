@@ -1,7 +1,5 @@
 #include "reduce/merge/merging_statistics.hpp"
 
-#include <gemmi/reciproc.hpp>
-
 #include "base/hash.hpp"
 #include "base/units.hpp"
 #include "statistics/shells.hpp"
@@ -24,7 +22,8 @@ enum Sum {
   Deviations,
   MeasDeviations,
   PimDeviations,
-  Halves,  // six sums of a correlation start here
+  AnomalousChance,  // the variance of the anomalous halves' product, were they unrelated
+  Halves,           // six sums of a correlation start here
   AnomalousHalves = Halves + 6,
   SumCount = AnomalousHalves + 6
 };
@@ -77,9 +76,11 @@ void add_unique(double* sums, const Unique& unique, std::span<const Observation>
   sums[MeasDeviations] += deviations * std::sqrt(n / (n - 1));
   sums[PimDeviations] += deviations / std::sqrt(n - 1);
   add_pair(sums + Halves, first.value(), second.value());
-  if (unique.plus_count >= 2 && unique.count - unique.plus_count >= 2)
-    add_pair(sums + AnomalousHalves, parts[0][0].value() - parts[1][0].value(),
-             parts[0][1].value() - parts[1][1].value());
+  if (unique.plus_count < 2 || unique.count - unique.plus_count < 2) return;
+  const double one = parts[0][0].value() - parts[1][0].value(),
+               other = parts[0][1].value() - parts[1][1].value();
+  add_pair(sums + AnomalousHalves, one, other);
+  sums[AnomalousChance] += square(one * other);
 }
 
 ShellStatistics summarise(const double* sums, double d_max, double d_min) {
@@ -100,41 +101,67 @@ ShellStatistics summarise(const double* sums, double d_max, double d_min) {
           .r_pim = sums[PimDeviations] / intensities,
           .cc_half = correlation(sums + Halves),
           .cc_anomalous = correlation(sums + AnomalousHalves),
+          .anomalous_z = sums[AnomalousHalves + 5] / std::sqrt(sums[AnomalousChance]),
           .cc_half_from_sigmas = (spread - noise) / (spread + noise)};
+}
+
+/// Counts the reflections that could have been measured.
+Sums count_possible(const UnmergedData& data, const Shells& shells, Extent<float> range,
+                    const Region& region) {
+  const gemmi::GroupOps operations = data.group->operations();
+  const gemmi::ReciprocalAsu asu(data.group);
+  const gemmi::SMat33<double> metric = data.cell.reciprocal_metric_tensor();
+  const gemmi::Miller limits = data.cell.get_hkl_limits(0.999 / std::sqrt(range.high));
+  return parallel_sum(
+      2 * limits[0] + 1, 1, Sums(Sums::Zero(SumCount, shells.size())), [&](Sums& sums, std::size_t plane) {
+        const int h = static_cast<int>(plane) - limits[0];
+        for (int k = -limits[1]; k <= limits[1]; ++k) {
+          // Along a column, s2 is a parabola in l.
+          const double middle = -(metric.u13 * h + metric.u23 * k) / metric.u33;
+          const double room = 1.001 * range.high - metric.r_u_r(gemmi::Vec3(h, k, middle));
+          if (room < 0) continue;
+          const double reach = std::sqrt(room / metric.u33);
+          for (auto l = static_cast<int>(std::ceil(middle - reach)); l <= middle + reach; ++l) {
+            const gemmi::Miller hkl{h, k, l};
+            if (!asu.is_in(hkl)) continue;
+            const auto s2 = static_cast<float>(data.cell.calculate_1_d2(hkl));
+            if (s2 < range.low || s2 > range.high || operations.is_systematically_absent(hkl) ||
+                (region && !region(hkl)))
+              continue;
+            const int shell = shells.index(s2);
+            sums(Possible, shell) += 1;
+            sums(PossibleAcentric, shell) += !operations.is_reflection_centric(hkl);
+          }
+        }
+      });
 }
 
 }  // namespace
 
-MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, int max_shells) {
+MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, int max_shells,
+                                     const Region& region) {
   constexpr int min_per_shell = 100;
-  constexpr double margin = 1 + 1e-6;  // resolutions are kept in single precision
+  constexpr float margin = 1 + 2e-6F;  // resolutions are kept in single precision
   const UnmergedData& data = scaled.data;
   const gemmi::GroupOps operations = data.group->operations();
-  std::vector<const Unique*> counted;
-  double s2_min = INFINITY, s2_max = 0;
-  for (const Unique& unique : scaled.uniques) {
-    if (unique.s2 * square(d_min) > 1 ||
-        (unique.epsilon > 1 && operations.is_systematically_absent(unique.hkl)))
-      continue;
-    counted.push_back(&unique);
-    s2_min = std::min<double>(s2_min, unique.s2);
-    s2_max = std::max<double>(s2_max, unique.s2);
-  }
+  const std::vector<const Unique*> counted = parallel_collect<const Unique*>(
+      scaled.uniques.size(), [&](std::vector<const Unique*>& found, std::size_t u) {
+        const Unique& unique = scaled.uniques[u];
+        if (unique.s2 * square(d_min) <= 1 &&
+            (unique.epsilon == 1 || !operations.is_systematically_absent(unique.hkl)) &&
+            (!region || region(unique.hkl)))
+          found.push_back(&unique);
+      });
   if (counted.empty()) return {};
-  const Shells shells =
-      Shells::of_equal_volume(s2_min, s2_max, std::clamp<int>(counted.size() / min_per_shell, 1, max_shells));
+  const Extent<float> range = extent_of(counted, &Unique::s2);
+  const Shells shells = Shells::of_equal_volume(
+      range.low, range.high, std::clamp<int>(counted.size() / min_per_shell, 1, max_shells));
   Sums sums = parallel_sum(counted.size(), uniques_per_task, Sums(Sums::Zero(SumCount, shells.size())),
                            [&](Sums& sum, std::size_t u) {
                              add_unique(&sum(0, shells.index(counted[u]->s2)), *counted[u],
                                         counted[u]->of(data.observations));
                            });
-  gemmi::for_all_reflections(
-      [&](const gemmi::Miller& hkl) {
-        const int shell = shells.index(static_cast<float>(data.cell.calculate_1_d2(hkl)));
-        sums(Possible, shell) += 1;
-        sums(PossibleAcentric, shell) += !operations.is_reflection_centric(hkl);
-      },
-      data.cell, data.group, 1 / std::sqrt(s2_max) / margin, margin / std::sqrt(s2_min));
+  sums += count_possible(data, shells, {range.low / margin, range.high * margin}, region);
 
   const Eigen::Array<double, SumCount, 1> total = sums.rowwise().sum();
   MergingStatistics statistics{summarise(total.data(), shells.d_max(0), shells.d_min(shells.size() - 1))};

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <functional>
 #include "crystal/equivalents.hpp"
 
 namespace harker {
@@ -21,6 +22,7 @@ struct ShellStatistics {
   double r_pim = NAN;
   double cc_half = NAN;  ///< Karplus & Diederichs 2012, Science 336, 1030
   double cc_anomalous = NAN;
+  double anomalous_z = NAN;          ///< cc_anomalous over what chance gives
   double cc_half_from_sigmas = NAN;  ///< what CC1/2 would be if the sigmas are right
 };
 
@@ -29,8 +31,12 @@ struct MergingStatistics {
   std::vector<ShellStatistics> shells;  ///< of equal volume, innermost first
 };
 
+/// Chooses a part of reciprocal space by its unique indices.
+using Region = std::function<bool(const gemmi::Miller&)>;
+
 /// Statistics of scaled observations down to `d_min`, without those that the space group forbids.
 /// There are fewer than `max_shells` where reflections are few.
-MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, int max_shells);
+MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, int max_shells,
+                                     const Region& region = {});
 
 }  // namespace harker

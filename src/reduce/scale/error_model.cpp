@@ -79,12 +79,13 @@ void add_scatter(ErrorSums& sums, const ReadingTable& table, std::size_t u, cons
 
 }  // namespace
 
-std::vector<Reading> take_readings(const GroupedData& grouped) {
+Bulk<Reading> take_readings(const GroupedData& grouped) {
   constexpr float least_share = 0.05;
   const std::vector<Observation>& observations = grouped.data.observations;
   const float inflation = inflation_of(observations);
-  const bool has_lp = std::ranges::all_of(observations, [](const Observation& each) { return each.lp > 0; });
-  std::vector<Reading> readings(observations.size());
+  const bool has_lp =
+      extent_of(observations, [](const Observation& each) { return each.lp > 0 ? 1 : 0; }).low > 0;
+  Bulk<Reading> readings(observations.size());
   for_each_unique(grouped.uniques.size(), [&](std::size_t u) {
     const Unique& unique = grouped.uniques[u];
     for (std::size_t i = unique.first; i < unique.first + unique.count; ++i) {
@@ -101,33 +102,36 @@ std::vector<Reading> take_readings(const GroupedData& grouped) {
 float measure_own_noise(const ReadingTable& table) {
   constexpr double max_signal = 5;  // above it, errors of scale would pass for noise
   constexpr int enough = 300;
-  double covariance = 0, spread = 0;
-  int used = 0;
-  for (const Unique& unique : table.uniques) {
-    // In counts: the value is value / per_count, and its variance is variance / per_count^2.
-    double counts = 0, exposure = 0, variances = 0;
-    int kept = 0;
-    for (const Reading& reading : unique.of(table.readings)) {
-      if (!reading.kept()) continue;
-      counts += reading.value / reading.per_count;
-      exposure += 1 / reading.per_count;
-      variances += reading.variance / square(reading.per_count);
-      ++kept;
-    }
-    if (kept < 2 || square(counts) > square(max_signal) * variances * kept) continue;
-    const double mean = counts / exposure, typical = variances / kept;
-    for (const Reading& reading : unique.of(table.readings)) {
-      if (!reading.kept()) continue;
-      const double noise = (reading.value - mean) / reading.per_count / typical;
-      const double excess = reading.variance / square(reading.per_count) / typical - 1;
-      // Readings that span many frames have far more background, and would only add scatter.
-      const double weight = 1 / square(std::max(excess, 1.0));
-      covariance += weight * noise * excess;
-      spread += weight * square(noise);
-    }
-    used += kept - 1;
-  }
-  return used >= enough && covariance > 0 ? static_cast<float>(covariance / spread) : 0;
+  enum Sum { Covariance, Spread, Used };
+  const Eigen::Array3d sums =
+      parallel_sum(table.uniques.size(), table.task_size(), Eigen::Array3d(0, 0, 0),
+                   [&](Eigen::Array3d& sum, std::size_t u) {
+                     const Unique& unique = table.uniques[u];
+                     // In counts: the value is value / per_count, and its variance is variance / per_count^2.
+                     double counts = 0, exposure = 0, variances = 0;
+                     int kept = 0;
+                     for (const Reading& reading : unique.of(table.readings)) {
+                       if (!reading.kept()) continue;
+                       counts += reading.value / reading.per_count;
+                       exposure += 1 / reading.per_count;
+                       variances += reading.variance / square(reading.per_count);
+                       ++kept;
+                     }
+                     if (kept < 2 || square(counts) > square(max_signal) * variances * kept) return;
+                     const double mean = counts / exposure, typical = variances / kept;
+                     for (const Reading& reading : unique.of(table.readings)) {
+                       if (!reading.kept()) continue;
+                       const double noise = (reading.value - mean) / reading.per_count / typical;
+                       const double excess = reading.variance / square(reading.per_count) / typical - 1;
+                       // Readings that span many frames have far more background, and would only add scatter.
+                       const double weight = 1 / square(std::max(excess, 1.0));
+                       sum[Covariance] += weight * noise * excess;
+                       sum[Spread] += weight * square(noise);
+                     }
+                     sum[Used] += kept - 1;
+                   });
+  return sums[Used] >= enough && sums[Covariance] > 0 ? static_cast<float>(sums[Covariance] / sums[Spread])
+                                                      : 0;
 }
 
 std::optional<ErrorModel> improve_error_model(const ReadingTable& table, const ErrorModel& errors,
@@ -137,7 +141,7 @@ std::optional<ErrorModel> improve_error_model(const ReadingTable& table, const E
       0.15;  // share of a term that is left; so scales can settle before outliers harden
   constexpr double min_proportional = square(0.005), usual_proportional = square(0.03);
   ErrorSums sums =
-      parallel_sum((table.uniques.size() + stride - 1) / stride, uniques_per_task, ErrorSums{},
+      parallel_sum((table.uniques.size() + stride - 1) / stride, table.task_size(), ErrorSums{},
                    [&](ErrorSums& sum, std::size_t i) { add_scatter(sum, table, i * stride, errors); });
   if (sums.freedom < min_freedom) return std::nullopt;
   // Weak beliefs, for the terms that the data cannot tell apart.

@@ -8,7 +8,7 @@ namespace harker {
 
 /// The readings of unscaled observations. Where a program has already added a term in I^2 to the variances,
 /// it is taken out again.
-std::vector<Reading> take_readings(const GroupedData& grouped);
+Bulk<Reading> take_readings(const GroupedData& grouped);
 
 /// ErrorModel::own_noise, from how the variance follows the noise among weak equivalents.
 /// It needs no knowledge of gain or profile fitting, and is 0 for sigmas that are already free of their own

@@ -5,6 +5,8 @@
 namespace harker {
 namespace {
 
+constexpr std::size_t tasks = 48;  // each has sums for every batch
+
 struct Signal {
   double sum = 0;  ///< of I / sigma, clipped
   int count = 0;
@@ -17,12 +19,17 @@ std::vector<Signal> signal_by_batch(const UnmergedData& data) {
   for (std::size_t i = 0; i < s2.size(); ++i)
     s2[i] = data.cell.calculate_1_d2(data.observations[scramble(i) % data.observations.size()].hkl);
   std::ranges::sort(s2);
+  using Sums = Eigen::Array2Xd;
+  const Sums sums =
+      parallel_sum(data.observations.size(), data.observations.size() / tasks + 1,
+                   Sums(Sums::Zero(2, std::ssize(data.batches))), [&](Sums& sum, std::size_t i) {
+                     const Observation& each = data.observations[i];
+                     const double counts = data.cell.calculate_1_d2(each.hkl) <= s2[s2.size() / 2];
+                     sum.col(each.batch) +=
+                         counts * Eigen::Array2d(std::clamp(each.intensity / each.sigma, -clip, clip), 1);
+                   });
   std::vector<Signal> signals(data.batches.size());
-  for (const Observation& observation : data.observations) {
-    if (data.cell.calculate_1_d2(observation.hkl) > s2[s2.size() / 2]) continue;
-    signals[observation.batch].sum += std::clamp(observation.intensity / observation.sigma, -clip, clip);
-    ++signals[observation.batch].count;
-  }
+  for (int b = 0; b < sums.cols(); ++b) signals[b] = {sums(0, b), static_cast<int>(sums(1, b))};
   return signals;
 }
 
@@ -115,7 +122,7 @@ FrameComparison compare_frames(const UnmergedData& data, const ReadingTable& tab
                                const ErrorModel& errors) {
   constexpr double faulty_misfit = 5;  // times the usual chi-squared
   constexpr double min_excess = 150;   // of chi-squared, so that a few outliers condemn no frame
-  constexpr std::size_t tasks = 16;
+
   const std::vector<Agreement> batches =
       parallel_sum(table.uniques.size(), table.uniques.size() / tasks + 1,
                    Agreements{std::vector<Agreement>(data.batches.size())},

@@ -57,9 +57,15 @@ struct ErrorModel {
 /// Readings by unique reflection, with what is known of each.
 struct ReadingTable {
   std::vector<Unique> uniques;
-  std::vector<Reading> readings;
+  Bulk<Reading> readings;
   std::vector<float> means;     ///< of the kept readings, both Friedel mates together
   std::vector<float> expected;  ///< by Wilson's statistics
+
+  /// Unique reflections in one task for a thread, so that a small sample of high multiplicity is shared too.
+  [[nodiscard]] std::size_t task_size() const {
+    constexpr std::size_t readings_per_task = 1024;
+    return 1 + readings_per_task * uniques.size() / (readings.size() + 1);
+  }
 
   /// The variance of half the Bijvoet difference.
   [[nodiscard]] float anomalous_variance(std::size_t u, const ErrorModel& errors) const {

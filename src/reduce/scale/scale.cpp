@@ -1,6 +1,8 @@
 #include "reduce/scale/scale.hpp"
 
+#include <atomic>
 #include "base/hash.hpp"
+#include "crystal/wavelengths.hpp"
 #include "reduce/scale/error_model.hpp"
 #include "reduce/scale/frame_checks.hpp"
 #include "reduce/scale/outliers.hpp"
@@ -17,18 +19,20 @@ constexpr ErrorModel unscaled_errors{1, square(0.3F), 0};
 
 /// Whole sets of equivalents, from which the scales are fitted.
 struct Sample {
-  std::vector<Observation> observations;
+  Bulk<Observation> observations;
   ReadingTable table;
 };
 
 void judge_all(ReadingTable& table, const ErrorModel& errors) {
-  for_each_unique(table.uniques.size(), [&](std::size_t u) { judge_readings(table, u, errors); });
+  parallel_chunks(table.uniques.size(), table.task_size(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t u = begin; u < end; ++u) judge_readings(table, u, errors);
+  });
 }
 
 void estimate_intensities(ReadingTable& table, const UnmergedData& data, const ErrorModel& errors) {
   const std::size_t count = table.uniques.size();
   table.means.resize(count);
-  MergedData merged{data.cell, data.group, 0, std::vector<MergedReflection>(count)};
+  MergedData merged{data.cell, data.group, 0, large_vector<MergedReflection>(count)};
   for_each_unique(count, [&](std::size_t u) {
     const WeightedMean mean = weigh(table.uniques[u].of(table.readings), table.means[u], errors);
     table.means[u] = mean.value;
@@ -42,27 +46,33 @@ void estimate_intensities(ReadingTable& table, const UnmergedData& data, const E
 Sample draw_sample(const ReadingTable& table, const std::vector<Observation>& observations, double size) {
   constexpr double saturation = square(7.0);  // squared I / sigma beyond which systematic errors take over
   constexpr double least_worth = 0.1;
-  std::vector<float> worth(table.uniques.size());
-  double total = 0;
-  for (std::size_t u = 0; u < worth.size(); ++u) {
+  Bulk<float> worth(table.uniques.size());
+  const double total = parallel_sum(worth.size(), uniques_per_task, 0.0, [&](double& sum, std::size_t u) {
     const Unique& unique = table.uniques[u];
-    if (unique.count < 2) continue;
     const double signal =
         square(std::max(table.means[u], 0.F)) / table.readings[unique.first + unique.count / 2].variance;
-    worth[u] = static_cast<float>(least_worth + signal / (signal + saturation));
-    total += worth[u] * unique.count;
-  }
+    worth[u] = unique.count < 2 ? 0 : static_cast<float>(least_worth + signal / (signal + saturation));
+    sum += worth[u] * unique.count;
+  });
+  const std::vector<std::size_t> chosen =
+      parallel_collect<std::size_t>(worth.size(), [&](std::vector<std::size_t>& found, std::size_t u) {
+        if (hashed_fraction(u) * total < worth[u] * size) found.push_back(u);
+      });
   Sample sample;
-  for (std::size_t u = 0; u < worth.size(); ++u) {
-    if (hashed_fraction(u) * total >= worth[u] * size) continue;
-    Unique unique = table.uniques[u];
-    std::ranges::copy(unique.of(observations), std::back_inserter(sample.observations));
-    std::ranges::copy(unique.of(table.readings), std::back_inserter(sample.table.readings));
-    unique.first = static_cast<std::uint32_t>(sample.observations.size() - unique.count);
-    sample.table.uniques.push_back(unique);
+  std::uint32_t filled = 0;
+  for (const std::size_t u : chosen) {
+    sample.table.uniques.emplace_back(table.uniques[u]).first = filled;
     sample.table.means.push_back(table.means[u]);
     sample.table.expected.push_back(table.expected[u]);
+    filled += table.uniques[u].count;
   }
+  sample.observations.resize(filled);
+  sample.table.readings.resize(filled);
+  for_each_unique(chosen.size(), [&](std::size_t i) {
+    const Unique &from = table.uniques[chosen[i]], &to = sample.table.uniques[i];
+    std::ranges::copy(from.of(observations), &sample.observations[to.first]);
+    std::ranges::copy(from.of(table.readings), &sample.table.readings[to.first]);
+  });
   return sample;
 }
 
@@ -85,11 +95,9 @@ void refine(ScaleModel& model, ErrorModel& errors, Sample& sample, int max_cycle
 
 /// The agreement of equivalents fixes no overall B factor, so the least damaged frame is taken as the
 /// standard.
-std::vector<FrameScale> refer_to_best_frame(ScaleModel& model, const UnmergedData& data,
-                                            const ReadingTable& table) {
-  std::vector<FrameScale> frames(data.batches.size());
-  for (std::size_t i = 0; i < table.readings.size(); ++i)
-    if (table.readings[i].state != Reading::State::BadFrame) frames[data.observations[i].batch].used = true;
+std::vector<FrameScale> refer_to_best_frame(ScaleModel& model, const Marks& used) {
+  std::vector<FrameScale> frames(used.size());
+  for (std::size_t b = 0; b < frames.size(); ++b) frames[b].used = used[b];
   double least = INFINITY;
   for (int b = 0; b < std::ssize(frames); ++b)
     if (frames[b].used) least = std::min(least, model.decay_of(b));
@@ -99,13 +107,31 @@ std::vector<FrameScale> refer_to_best_frame(ScaleModel& model, const UnmergedDat
   return frames;
 }
 
-void exclude_frames(ReadingTable& table, const UnmergedData& data, const std::vector<int>& batches) {
-  if (batches.empty()) return;
-  for (std::size_t i = 0; i < table.readings.size(); ++i) {
-    if (!std::ranges::binary_search(batches, data.observations[i].batch)) continue;
+Marks batches_in_use(const UnmergedData& data) {
+  Marks used(data.batches.size(), 0);
+  for_each_index(data.observations.size(), [&](std::size_t i) {
+    const std::atomic_ref mark(used[data.observations[i].batch]);
+    if (mark.load(std::memory_order_relaxed) == 0) mark.store(1, std::memory_order_relaxed);
+  });
+  return used;
+}
+
+template <typename Unwanted>
+void set_aside(ReadingTable& table, const Unwanted& unwanted) {
+  for_each_index(table.readings.size(), [&](std::size_t i) {
+    if (!unwanted(i)) return;
     table.readings[i].state = Reading::State::BadFrame;
     table.readings[i].weight = 0;
-  }
+  });
+}
+
+/// Of the unique reflections that are enough for the error model.
+std::size_t stride_for(const ReadingTable& table) {
+  return static_cast<std::size_t>(1 + table.readings.size() / (2 * full_sample));
+}
+
+std::optional<double> isa_of(const ErrorModel& errors) {
+  return errors.has_isa ? std::optional(1 / std::sqrt(errors.proportional)) : std::nullopt;
 }
 
 /// Scales and judges every reading, and fills in the result's frames.
@@ -114,58 +140,81 @@ ErrorModel fit_all(ReadingTable& table, const UnmergedData& data, Sample rough, 
   ScaleModel model(data);
   ErrorModel errors = unscaled_errors;
   refine(model, errors, rough, rough_cycles);
+  Marks used = batches_in_use(data);
   FrameComparison comparison;
   for (int round = 0; round == 0 || (round < max_rounds && !comparison.faulty.empty()); ++round) {
     Sample sample = draw_sample(table, data.observations, full_sample);
     refine(model, errors, sample, full_cycles);
-    result.frames = refer_to_best_frame(model, data, table);
+    result.frames = refer_to_best_frame(model, used);
     apply_scales(model, data.observations, table.readings);
     estimate_intensities(table, data, errors);
     judge_all(table, errors);
     comparison = compare_frames(data, table, errors);
-    exclude_frames(table, data, comparison.faulty);
+    if (!comparison.faulty.empty())
+      set_aside(table, [&](std::size_t i) {
+        return std::ranges::binary_search(comparison.faulty, data.observations[i].batch);
+      });
     std::ranges::copy(comparison.faulty, std::back_inserter(result.faulty_frames));
+    for (const int batch : comparison.faulty) used[batch] = 0;
   }
   std::ranges::sort(result.faulty_frames);
   for (const int batch : result.faulty_frames) result.frames[batch].used = false;
   for (std::size_t b = 0; b < result.frames.size(); ++b) result.frames[b].scale *= comparison.factors[b];
-  for (std::size_t i = 0; i < table.readings.size(); ++i)
+  for_each_index(table.readings.size(), [&](std::size_t i) {
     table.readings[i].set_scale(table.readings[i].scale * comparison.factors[data.observations[i].batch]);
-  const auto stride = static_cast<std::size_t>(1 + table.readings.size() / (2 * full_sample));
-  errors = improve_error_model(table, errors, stride).value_or(errors);
+  });
+  errors = improve_error_model(table, errors, stride_for(table)).value_or(errors);
   judge_all(table, errors);
   return errors;
 }
 
-/// Closes the gaps that rejected observations leave, and gives the others their scaled values.
-void keep_accepted(ScaledData& result, const ReadingTable& table, const ErrorModel& errors) {
+/// Fits the errors of the marked readings, and judges them, among themselves alone. One that is left without
+/// an equivalent keeps the judgement that all had passed on it.
+ErrorModel judge_apart(ReadingTable& table, const Marks& marked, ErrorModel errors) {
+  constexpr int cycles = 4;
+  ReadingTable own = table;
+  set_aside(own, [&](std::size_t i) { return !marked[i]; });
+  for (int cycle = 0; cycle < cycles; ++cycle) {
+    judge_all(own, errors);
+    errors = improve_error_model(own, errors, stride_for(own)).value_or(errors);
+  }
+  judge_all(own, errors);
+  for_each_unique(table.uniques.size(), [&](std::size_t u) {
+    const Unique& unique = table.uniques[u];
+    const std::span<Reading> readings = unique.of(own.readings);
+    if (mean_of(readings).count < 2) {
+      for (std::size_t i = unique.first; i < unique.first + unique.count; ++i)
+        if (marked[i]) own.readings[i].state = table.readings[i].state;
+      weigh(readings, table.means[u], errors);
+    }
+    for (std::size_t i = unique.first; i < unique.first + unique.count; ++i)
+      if (marked[i]) table.readings[i] = own.readings[i];
+  });
+  return errors;
+}
+
+/// Gives the observations their scaled values, and leaves out those that were rejected.
+void keep_accepted(ScaledData& result, ReadingTable table, const ErrorModel& errors) {
   GroupedData& grouped = result.grouped;
   std::vector<Observation>& observations = grouped.data.observations;
+  Marks kept(observations.size());
   result.scales.resize(observations.size());
-  grouped.uniques.clear();
-  std::uint32_t kept = 0;
-  for (std::size_t u = 0; u < table.uniques.size(); ++u) {
-    const Unique& before = table.uniques[u];
-    Unique after{before.hkl, kept, 0, 0, before.s2, before.epsilon, before.centric};
-    for (std::uint32_t i = before.first; i < before.first + before.count; ++i) {
-      const Reading& reading = table.readings[i];
-      result.scales[grouped.members[i].source] =
-          reading.state == Reading::State::BadFrame ? NAN : reading.scale;
-      result.outliers += reading.state == Reading::State::Outlier;
-      if (!reading.kept()) continue;
-      observations[i].intensity = reading.value;
-      if (result.sigma_factor) observations[i].sigma = 1 / std::sqrt(reading.weight);
-      observations[kept] = observations[i];
-      grouped.members[kept++] = grouped.members[i];
-      ++after.count;
-      after.plus_count += i < before.first + before.plus_count;
-    }
-    if (after.count == 0) continue;
-    grouped.uniques.push_back(after);
-    result.anomalous_variance.push_back(table.anomalous_variance(u, errors));
-  }
-  observations.resize(kept);
-  grouped.members.resize(kept);
+  result.outliers = parallel_sum(observations.size(), bulk_chunk, std::size_t{0},
+                                 [&](std::size_t& outliers, std::size_t i) {
+                                   const Reading& reading = table.readings[i];
+                                   result.scales[grouped.members[i].source] =
+                                       reading.state == Reading::State::BadFrame ? NAN : reading.scale;
+                                   outliers += reading.state == Reading::State::Outlier;
+                                   kept[i] = reading.kept();
+                                   observations[i].intensity = reading.value;
+                                   if (result.sigma_factor && reading.kept())
+                                     observations[i].sigma = 1 / std::sqrt(reading.weight);
+                                 });
+  result.anomalous_variance.resize(table.uniques.size());
+  for_each_index(table.uniques.size(),
+                 [&](std::size_t u) { result.anomalous_variance[u] = table.anomalous_variance(u, errors); });
+  grouped.uniques = std::move(table.uniques);
+  keep_marked(result.anomalous_variance, keep_observations(grouped, kept));
 }
 
 }  // namespace
@@ -173,16 +222,24 @@ void keep_accepted(ScaledData& result, const ReadingTable& table, const ErrorMod
 ScaledData scale_observations(GroupedData grouped) {
   ScaledData result{std::move(grouped)};
   const UnmergedData& data = result.grouped.data;
-  ReadingTable table{result.grouped.uniques, take_readings(result.grouped)};
+  ReadingTable table{{}, take_readings(result.grouped)};
+  table.uniques = std::move(result.grouped.uniques);
   estimate_intensities(table, data, unscaled_errors);
   Sample rough = draw_sample(table, data.observations, rough_sample);
   ErrorModel errors;
   if (improve_error_model(rough.table, unscaled_errors)) {
     errors = fit_all(table, data, std::move(rough), result);
-    if (errors.has_isa) result.isa = 1 / std::sqrt(errors.proportional);
+    result.isa = isa_of(errors);
     result.sigma_factor = std::sqrt(errors.counting);
+    const Wavelengths wavelengths = wavelengths_of(data.batches);
+    for (int w = 0; w < std::ssize(wavelengths.values) && wavelengths.values.size() > 1; ++w) {
+      const Marks own = marks_where(data.observations.size(), [&](std::size_t i) {
+        return wavelengths.of_batch[data.observations[i].batch] == w;
+      });
+      result.isa_by_wavelength.push_back(isa_of(judge_apart(table, own, errors)));
+    }
   }
-  keep_accepted(result, table, errors);
+  keep_accepted(result, std::move(table), errors);
   return result;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
 #include "reduce/scale/surfaces.hpp"
 
 namespace harker {
@@ -60,12 +61,14 @@ ScaleModel::ScaleModel(const UnmergedData& data)
     total_deg += frames_in(data, batches) * step_of(data.batches[batches[0]]);
   for (const auto& [id, batches] : sweeps) add_sweep(data, batches, total_deg);
 
-  Eigen::Array2f low = Eigen::Array2f::Constant(INFINITY), high = -low;
-  for (const Observation& observation : data.observations) {
-    if (std::isnan(observation.x_px + observation.y_px)) continue;
-    low = low.min(Eigen::Array2f(observation.x_px, observation.y_px));
-    high = high.max(Eigen::Array2f(observation.x_px, observation.y_px));
+  // The outline of the detector needs no more than a sample.
+  constexpr std::size_t looked_at = 20000;
+  std::array<Extent<float>, 2> extents;
+  for (std::size_t i = 0; i < data.observations.size(); i += 1 + data.observations.size() / looked_at) {
+    extents[0].add(data.observations[i].x_px);
+    extents[1].add(data.observations[i].y_px);
   }
+  const Eigen::Array2f low(extents[0].low, extents[1].low), high(extents[0].high, extents[1].high);
   if ((high > low).all()) {
     detector_middle_ = (high + low) / 2;
     detector_reach_ = (high - low) / 2;

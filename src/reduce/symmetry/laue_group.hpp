@@ -19,6 +19,9 @@ struct LaueAnalysis {
   std::vector<LaueCandidate> candidates;  ///< every subgroup, likeliest first
 };
 
+/// All the rotations that a lattice allows, within the accuracy of a cell.
+Rotations possible_rotations(const ReducedLattice& lattice);
+
 /// Weighs every Laue group that the lattice allows by the agreement under each rotation, after Evans (2011,
 /// Acta Cryst. D67, 282). What the intensities leave open, the metric decides. With `scales`, one for each
 /// observation, true symmetry is held to a closer agreement.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <gemmi/stats.hpp>
 
+#include "compute/bulk.hpp"
 #include "reduce/symmetry/settings.hpp"
+#include "statistics/tncs.hpp"
 #include "statistics/wilson.hpp"
 
 namespace harker {
@@ -20,7 +22,9 @@ const MergedReflection* find(const MergedData& data, const gemmi::Miller& hkl) {
 /// The data with E^2 for their intensities; NaN where it is mostly noise.
 MergedData normalised(MergedData data) {
   constexpr float max_e2 = 8;
-  const std::vector<float> expected = expected_intensities(data, fit_wilson(data));
+  std::vector<float> expected = expected_intensities(data, fit_wilson(data));
+  // Its fringes would correlate in any indexing that keeps them.
+  allow_for_pseudo_translation(data, expected);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const Measurement measured = intensity_or_squared_amplitude(data.reflections[i]);
     data.reflections[i].intensity = {
@@ -62,10 +66,10 @@ std::vector<ReferenceMatch> match_reference(const MergedData& data, const Merged
 
 void copy_free_flags(MergedData& data, const MergedData& reference) {
   if (std::ranges::none_of(reference.reflections, &MergedReflection::is_free)) return;
-  for (MergedReflection& reflection : data.reflections) {
-    const MergedReflection* other = find(reference, reflection.hkl);
-    reflection.free_flag = other != nullptr ? other->free_flag : no_flag;
-  }
+  for_each_index(data.reflections.size(), [&](std::size_t i) {
+    const MergedReflection* other = find(reference, data.reflections[i].hkl);
+    data.reflections[i].free_flag = other != nullptr ? other->free_flag : no_flag;
+  });
 }
 
 }  // namespace harker

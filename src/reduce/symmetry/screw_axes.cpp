@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
 #include "statistics/french_wilson.hpp"
 #include "statistics/wilson.hpp"
 
@@ -77,17 +78,27 @@ std::vector<const gemmi::SpaceGroup*> groups_with_same_rotations(const gemmi::Sp
   return groups;
 }
 
+bool have_same_absences(const gemmi::SpaceGroup& a, const gemmi::SpaceGroup& b) {
+  constexpr int longest_repeat = 6;
+  const gemmi::GroupOps first = a.operations(), second = b.operations();
+  for (int n = 1; n <= longest_repeat; ++n)
+    for (const gemmi::Miller& hkl : {gemmi::Miller{n, 0, 0}, {0, n, 0}, {0, 0, n}})
+      if (first.is_systematically_absent(hkl) != second.is_systematically_absent(hkl)) return false;
+  return true;
+}
+
 std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected,
                                             std::span<const Setting> settings) {
   const gemmi::GroupOps own = data.group->operations();
-  std::vector<std::pair<gemmi::Miller, double>> axial;
-  for (std::size_t i = 0; i < data.reflections.size(); ++i) {
-    const MergedReflection& reflection = data.reflections[i];
-    if (own.epsilon_factor_without_centering(reflection.hkl) == 1) continue;
-    const Centricity centricity =
-        own.is_reflection_centric(reflection.hkl) ? Centricity::Centric : Centricity::Acentric;
-    axial.emplace_back(reflection.hkl, log_odds_of_absence(reflection, expected[i], centricity));
-  }
+  using Axial = std::pair<gemmi::Miller, double>;
+  const std::vector<Axial> axial =
+      parallel_collect<Axial>(expected.size(), [&](std::vector<Axial>& found, std::size_t i) {
+        const MergedReflection& reflection = data.reflections[i];
+        if (own.epsilon_factor_without_centering(reflection.hkl) == 1) return;
+        const Centricity centricity =
+            own.is_reflection_centric(reflection.hkl) ? Centricity::Centric : Centricity::Acentric;
+        found.emplace_back(reflection.hkl, log_odds_of_absence(reflection, expected[i], centricity));
+      });
   std::vector<GroupEvidence> evidence;
   for (const Setting& setting : settings) {
     GroupEvidence& each = evidence.emplace_back(GroupEvidence{setting});

@@ -19,6 +19,9 @@ struct GroupEvidence {
 /// Every chiral space group with the rotations and centring of `group`, in its axes; `group` comes first.
 std::vector<const gemmi::SpaceGroup*> groups_with_same_rotations(const gemmi::SpaceGroup& group);
 
+/// Whether two of those forbid the same reflections, so that no intensities can tell them apart.
+bool have_same_absences(const gemmi::SpaceGroup& a, const gemmi::SpaceGroup& b);
+
 /// Weighs settings of the data's point group, and returns them likeliest first; equals keep their order. An
 /// axis that was not measured rules nothing out. `expected` runs parallel to the reflections.
 std::vector<GroupEvidence> weigh_screw_axes(const MergedData& data, std::span<const float> expected,

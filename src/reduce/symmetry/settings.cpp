@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/units.hpp"
+#include "compute/bulk.hpp"
 #include "reduce/symmetry/screw_axes.hpp"
 
 namespace harker {
@@ -106,23 +107,27 @@ std::vector<Setting> settings_for(const ReducedLattice& lattice, const Rotations
   const gemmi::GroupOps operations = group.operations();
   if (operations.sym_ops.size() != rotations.size()) return {};
   const gemmi::UnitCell symmetric = symmetrised_cell(lattice.cell, rotations);
-  std::vector<std::pair<decltype(unconventionality(lattice, symmetric, {}, group)), Op>> ranked;
-  const auto consider = [&](const Op& basis) {
+  using Ranked = std::pair<decltype(unconventionality(lattice, symmetric, {}, group)), Op>;
+  const auto consider = [&](std::vector<Ranked>& found, const Op& basis) {
     if (makes_group(basis, rotations, operations))
-      ranked.emplace_back(unconventionality(lattice, symmetric, basis, group),
-                          lattice.from_input.combine(basis));
+      found.emplace_back(unconventionality(lattice, symmetric, basis, group),
+                         lattice.from_input.combine(basis));
   };
-  consider(lattice.from_input.inverse());
   const std::vector<LatticeVector> axes = possible_axes(symmetric, rotations);
-  for (const LatticeVector& a : axes) {
-    for (const LatticeVector& b : axes) {
-      for (const LatticeVector& c : axes) {
-        Op basis{};
-        for (int i = 0; i < 3; ++i) basis.rot[i] = {a[i] * Op::DEN, b[i] * Op::DEN, c[i] * Op::DEN};
-        consider(basis);
-      }
-    }
-  }
+  std::vector<Ranked> ranked = parallel_collect<Ranked>(
+      axes.size(),
+      [&](std::vector<Ranked>& found, std::size_t first) {
+        const LatticeVector& a = axes[first];
+        for (const LatticeVector& b : axes) {
+          for (const LatticeVector& c : axes) {
+            Op basis{};
+            for (int i = 0; i < 3; ++i) basis.rot[i] = {a[i] * Op::DEN, b[i] * Op::DEN, c[i] * Op::DEN};
+            consider(found, basis);
+          }
+        }
+      },
+      1);
+  consider(ranked, lattice.from_input.inverse());
   std::ranges::sort(ranked);
   std::vector<Setting> settings;
   for (const auto& [rank, reindex] : ranked)
@@ -144,6 +149,25 @@ Setting conventional_setting(const ReducedLattice& lattice, const Rotations& rot
     if (!settings.empty()) return settings.front();
   }
   throw std::logic_error("a group of lattice rotations has no conventional setting");
+}
+
+std::optional<MovedGroup> before_reindexing(const Setting& setting, const gemmi::SpaceGroup& given) {
+  const std::vector<Op> operations = setting.group->operations().all_ops_sorted();
+  for (const gemmi::SpaceGroup* group : groups_with_same_rotations(given)) {
+    if (group->number != setting.group->number) continue;
+    const std::vector<Op> wanted = group->operations().all_ops_sorted();
+    for (int shift = 0; shift < Op::DEN * Op::DEN * Op::DEN; ++shift) {
+      const Op move{setting.reindex.rot,
+                    {shift % Op::DEN, shift / Op::DEN % Op::DEN, shift / Op::DEN / Op::DEN}};
+      const Op back = move.inverse();
+      if (std::ranges::all_of(operations, [&](const Op& operation) {
+            return std::binary_search(wanted.begin(), wanted.end(),
+                                      move.combine(operation).combine(back).wrap());
+          }))
+        return MovedGroup{group, move};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace harker

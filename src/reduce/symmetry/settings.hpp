@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <optional>
 #include "crystal/merged.hpp"
 
 namespace harker {
@@ -29,5 +30,15 @@ std::vector<Setting> settings_for(const ReducedLattice& lattice, const Rotations
 
 /// The best setting of the group without screw axes that has these rotations.
 Setting conventional_setting(const ReducedLattice& lattice, const Rotations& rotations);
+
+/// A space group on other axes.
+struct MovedGroup {
+  const gemmi::SpaceGroup* group = nullptr;
+  gemmi::Op move;  ///< takes fractional coordinates there, with any shift of origin that `group` needs
+};
+
+/// What the setting's group is on the axes that data in `given` had before its reindexing; `given` itself if
+/// that can be. Nothing if it is no tabulated group with those rotations.
+std::optional<MovedGroup> before_reindexing(const Setting& setting, const gemmi::SpaceGroup& given);
 
 }  // namespace harker

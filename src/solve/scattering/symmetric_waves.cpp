@@ -60,7 +60,8 @@ SymmetricWaves::SymmetricWaves(const gemmi::SpaceGroup& group, std::vector<gemmi
 
   std::vector<gemmi::Miller> reversed = indices_;
   for (gemmi::Miller& hkl : reversed) std::swap(hkl[0], hkl[2]);
-  order_ = order_by_index(reversed);
+  const Bulk<std::uint32_t> order = order_by_index(reversed);
+  order_.assign(order.begin(), order.end());
   for (const gemmi::Op::Tran& centring : std::span(operations.cen_ops).subspan(1))
     std::erase_if(order_, [&](std::uint32_t i) { return phase_steps(indices_[i], centring) != 0; });
 

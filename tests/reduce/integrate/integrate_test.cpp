@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "reduce/integrate/box_kernels.hpp"
 #include "reduce/spots/noise.hpp"
+#include "reduce/symmetry/align_sweeps.hpp"
 #include "reduce/symmetry/join_sweeps.hpp"
 #include "support/frames.hpp"
 #include "support/simd_targets.hpp"
@@ -195,7 +196,9 @@ TEST(JoinSweeps, AnotherCrystalIsIndexedLikeTheFirstAndAStrangerIsLeftOut) {
   UnmergedData joined = integrate_planted(first).data;
   const Matrix3 basis = joined.batches[0].geometry->reciprocal_basis;
   ASSERT_EQ(join_sweep(joined, integrate_planted(second).data, basis), std::nullopt);
-  const Matrix3 first_axes = first.truth().reciprocal_basis.inverse() * basis;
+  apply_alignment(joined, align_sweeps(joined));
+  const Matrix3 first_axes =
+      first.truth().reciprocal_basis.inverse() * joined.batches[0].geometry->reciprocal_basis;
   EXPECT_TRUE((second.truth().reciprocal_basis.inverse() * joined.batches.back().geometry->reciprocal_basis)
                   .isApprox(first_axes, 0.02));
   EXPECT_EQ(joined.batches.back().number, 1040);

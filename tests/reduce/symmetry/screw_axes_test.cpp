@@ -5,6 +5,7 @@
 #include <set>
 
 #include "reduce/symmetry/settings.hpp"
+#include "statistics/tncs.hpp"
 #include "statistics/wilson.hpp"
 #include "support/planted_data.hpp"
 
@@ -16,9 +17,10 @@ using Names = std::set<std::string>;
 Names plausible_groups(const MergedData& data) {
   std::vector<Setting> settings;
   for (const gemmi::SpaceGroup* group : groups_with_same_rotations(*data.group)) settings.push_back({group});
+  std::vector<float> expected = expected_intensities(data, fit_wilson(data));
+  allow_for_pseudo_translation(data, expected);
   Names names;
-  for (const GroupEvidence& evidence :
-       weigh_screw_axes(data, expected_intensities(data, fit_wilson(data)), settings))
+  for (const GroupEvidence& evidence : weigh_screw_axes(data, expected, settings))
     if (evidence.plausible) names.insert(evidence.setting.group->xhm());
   return names;
 }
@@ -49,6 +51,13 @@ TEST(ScrewAxes, ALittleSignalInAForbiddenReflectionDoesNotLoseTheAxis) {
   std::ranges::find(data.reflections, gemmi::Miller{0, 0, 9}, &MergedReflection::hkl)->intensity.mean.value =
       2000;
   EXPECT_EQ(plausible_groups(data), Names{"P 21 21 21"});
+}
+
+TEST(ScrewAxes, APseudoTranslationIsNotTakenForOne) {
+  PlantedCrystal crystal{"P 21 21 2", orthorhombic};
+  crystal.translations = {{0, 0, 0.5}};
+  crystal.likeness = 0.97;
+  EXPECT_TRUE(plausible_groups(crystal.merged(30)).contains("P 21 21 2"));
 }
 
 TEST(ScrewAxes, AnImposedGroupTurnsItsAxesToFitTheAbsences) {

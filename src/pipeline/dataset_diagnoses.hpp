@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipeline/dataset.hpp"
+#include "reduce/merge/merging_statistics.hpp"
+#include "statistics/tncs.hpp"
+#include "statistics/twinning.hpp"
+#include "statistics/wilson.hpp"
+
+namespace harker {
+
+// What merged intensities say about their crystal, with advice.
+
+/// Says something that is worth knowing and is no fault. Unlike a finding, it leaves the verdict as it is.
+void add_note(Record& record, const Finding& note);
+
+void record_twinning(Record& record, const TwinAnalysis& twinning);
+void record_translation(Record& record, const PseudoTranslation& translation);
+void record_falloff(Record& record, const WilsonModel& wilson, const Dataset& data);
+
+/// Names the space groups that the intensities cannot tell from the first, until a model has chosen.
+void record_open_groups(Record& record, const Dataset& data);
+void withdraw_open_groups(Record& record);
+
+/// Returns the resolution to which there is anomalous signal, if there is any. `where` may name a wavelength.
+std::optional<double> record_anomalous_signal(Record& record, const MergingStatistics& statistics,
+                                              const std::string& where);
+
+}  // namespace harker
