@@ -200,7 +200,21 @@ class Integrator {
     return (shift < square(tolerated_shift)).all() && (growth < square(tolerated_growth)).all();
   }
 
+  /// The mean intensity in each zone of this block.
+  [[nodiscard]] Eigen::Array<float, zone_count, 1> typical_intensities() const {
+    Eigen::Array<float, zone_count, 1> sums = Eigen::Array<float, zone_count, 1>::Zero();
+    auto measured = sums;
+    for (std::size_t i = 0; i < counts_.size(); ++i) {
+      const Footprint& footprint = store_.boxes()[store_.finished()[i]].footprint;
+      sums[footprint.zone] += counts_[i].value * footprint.correction;
+      measured[footprint.zone] += counts_[i].fraction > 0 ? 1 : 0;
+    }
+    return sums / measured.max(1);
+  }
+
   std::size_t collect(const Sweep& sweep, std::vector<Observation>& observations) const {
+    // What another lattice's spot adds is not known, but is of the order of a typical spot's share.
+    const Eigen::Array<float, zone_count, 1> typical = typical_intensities();
     const std::size_t before = observations.size();
     for (std::size_t i = 0; i < counts_.size(); ++i) {
       if (counts_[i].fraction == 0) continue;
@@ -209,7 +223,8 @@ class Integrator {
       observations.push_back({.hkl = box.key.hkl,
                               .batch = std::clamp(static_cast<int>(centre.z()), 0, sweep.frame_count() - 1),
                               .intensity = counts_[i].value * correction,
-                              .sigma = std::sqrt(counts_[i].variance) * correction,
+                              .sigma = std::sqrt(counts_[i].variance * square(correction) +
+                                                 square(counts_[i].overlap * typical[zone])),
                               .rotation_deg = static_cast<float>(degrees(sweep.angle_at(centre.z()))),
                               .x_px = centre.x(),
                               .y_px = centre.y(),

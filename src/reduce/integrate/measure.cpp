@@ -12,6 +12,15 @@ namespace {
 /// With less than this seen, an intensity would be mostly the model's.
 constexpr float least_fraction = 0.6F;
 
+/// Of a spot at this squared distance in standard deviations, that a profile fit picks up on its own side of
+/// the boundary between the two: about exp(-d^2 / 4) / 2, for spots that are 3 or more apart.
+HARKER_HOST_DEVICE float counted_share(float squared_distance) {
+  return 0.17F * square(std::max(0.0F, 1 - squared_distance / square(4.5F)));
+}
+
+/// Closer than three standard deviations, two spots cannot be told apart.
+constexpr float most_overlap = 0.052F;
+
 HARKER_HOST_DEVICE Ellipse ellipse_of(float x, float y, float variance_x, float covariance,
                                       float variance_y) {
   const float scale = 1 / (variance_x * variance_y - covariance * covariance);
@@ -82,10 +91,8 @@ HARKER_HOST_DEVICE FrameSpan BoxMeter::find_neighbours(const BoxGrid& grid) {
       return;
     const float on_detector = shape.xx * dx * dx + 2 * shape.xy * dx * dy + shape.yy * dy * dy;
     const float in_angle = square(dz) / (own.covariance(2, 2) + 1.0F / 4);
-    // Another lattice's spot may be far the stronger, and then even its flank spoils the measurement.
-    constexpr float overlap_sigmas = 4.5F;
-    if ((neighbour.lattice != 0 && on_detector + in_angle < square(overlap_sigmas)) ||
-        count == most_neighbours) {
+    if (neighbour.lattice != 0) overlap_ += counted_share(on_detector + in_angle);
+    if (overlap_ > most_overlap || count == most_neighbours) {
       frames = {};
     } else if (on_detector > std::min(in_angle, square(1.5F * foreground_sigmas))) {
       neighbours_[count++] = outline_in(box_, other);
@@ -158,7 +165,7 @@ HARKER_HOST_DEVICE Counts BoxMeter::counts_of(const BoxFit& fit) const {
   return {value,
           fit.fitted_variance + square(one_count) / (one_count + fit.fitted_variance) +
               square(to_sum) * extra_noise + square(error_of_unseen_part * (1 - fraction) * value),
-          fraction, fit.fitted / std::sqrt(fit.fitted_variance)};
+          fraction, fit.fitted / std::sqrt(fit.fitted_variance), overlap_};
 }
 
 HARKER_HOST_DEVICE BoxSums BoxMeter::sums_of(const BoxFit& fit, const Scene& scene) const {
@@ -166,7 +173,8 @@ HARKER_HOST_DEVICE BoxSums BoxMeter::sums_of(const BoxFit& fit, const Scene& sce
   // profile.
   const double counts = fit.summed / frame_share_;
   BoxSums sums;
-  if (!fit.valid || fit.pixel_share < 0.985F || counts < 0.25 * fit.fitted || counts > 4 * fit.fitted)
+  if (!fit.valid || fit.pixel_share < 0.985F || overlap_ > 0 || counts < 0.25 * fit.fitted ||
+      counts > 4 * fit.fitted)
     return sums;
   sums.fit = fit;
   const Footprint& footprint = box_.footprint;

@@ -12,6 +12,7 @@ struct Counts {
   float variance = 0;
   float fraction = 0;  ///< of the reflection that was seen; 0 if it could not be measured
   float strength = 0;  ///< the fitted profile over its standard deviation
+  float overlap = 0;   ///< share of other lattices' spots that would be counted with it
 };
 
 /// Sums over a strong reflection's counts, about its predicted centre. Frames are counted from the middle of
@@ -75,6 +76,7 @@ class BoxMeter {
   Foreground foreground_;
   BoxModel model_;
   float frame_share_ = 0;  ///< of the rocking curve that the slices hold
+  float overlap_ = 0;
 };
 
 }  // namespace harker
