@@ -18,6 +18,7 @@ namespace {
 // a little.
 constexpr double twinned_l = 0.44, twinned_l_without_law = 0.42;
 constexpr double telling_fraction = 0.08;  // noise and anisotropy give a false law less than this
+constexpr double wide_contrast = 0.7;      // more than a twin with a fraction above 0.15 can show
 constexpr int min_pairs = 300;
 constexpr std::size_t max_reflections = 5000;  // that look for partners
 
@@ -43,10 +44,13 @@ class Comparable {
   struct Contrast {
     double sum = 0;
     int pairs = 0;
+    int wide = 0;  ///< pairs beyond wide_contrast
 
+    [[nodiscard]] double mean() const { return sum / pairs; }
     Contrast& operator+=(const Contrast& other) {
       sum += other.sum;
       pairs += other.pairs;
+      wide += other.wide;
       return *this;
     }
   };
@@ -63,7 +67,9 @@ class Comparable {
           const auto other = std::ranges::lower_bound(entries_, hkl, {}, &Entry::hkl);
           if (other == entries_.end() || other->hkl != hkl || hkl == entry.hkl || entry.e2 + other->e2 == 0)
             return;
-          contrast.sum += std::abs(entry.e2 - other->e2) / (entry.e2 + other->e2);
+          const double value = std::abs(entry.e2 - other->e2) / (entry.e2 + other->e2);
+          contrast.sum += value;
+          contrast.wide += value > wide_contrast;
           ++contrast.pairs;
         });
   }
@@ -101,6 +107,21 @@ class Comparable {
   std::vector<Entry> entries_;
 };
 
+/// Molecules that nearly obey a twin law keep a twin's intensities uneven, which blunts the L test. But
+/// near-symmetry alone leaves some mates far apart, where one structure factor happens to be near zero, and a
+/// twin leaves none. For correlated Gaussian structure factors the contrast H has a mean of
+/// s (sqrt(1 + s^2) - s), and exceeds t with a chance of 1 - t sqrt(1 + s^2) / sqrt(t^2 + s^2).
+bool is_too_even_for_near_symmetry(const Comparable::Contrast& related) {
+  constexpr double least_mean = 0.08, greatest_mean = 0.3;  // below, the law may be true symmetry
+  constexpr double enough = 25, telling_share = 0.25;
+  const double mean = related.mean();
+  if (!(mean > least_mean && mean < greatest_mean)) return false;
+  const double s = mean / std::sqrt(1 - 2 * mean);
+  const double expected =
+      related.pairs * (1 - wide_contrast * std::hypot(1, s) / std::hypot(wide_contrast, s));
+  return expected > enough && related.wide < telling_share * expected;
+}
+
 }  // namespace
 
 std::optional<TwinAnalysis> analyse_twinning(const MergedData& data, std::span<const float> expected) {
@@ -117,17 +138,25 @@ std::optional<TwinAnalysis> analyse_twinning(const MergedData& data, std::span<c
     });
   if (local.pairs < min_pairs) return std::nullopt;
 
-  TwinAnalysis analysis{local.sum / local.pairs};
+  TwinAnalysis analysis{local.mean()};
+  Comparable::Contrast of_law;
   for (const gemmi::Op& law : gemmi::find_twin_laws(data.cell, data.group, twin_obliquity_deg, false)) {
     Comparable::Contrast related;
     comparable.compare(related, [&](const gemmi::Miller& hkl) { return law.apply_to_hkl(hkl); });
-    const double fraction = related.pairs > 0 ? 0.5 - related.sum / related.pairs : 0;
-    if (fraction > (analysis.law ? analysis.law->fraction : telling_fraction)) analysis.law = {law, fraction};
+    const double fraction = related.pairs > 0 ? 0.5 - related.mean() : 0;
+    if (fraction <= (analysis.law ? analysis.law->fraction : telling_fraction)) continue;
+    analysis.law = {law, fraction};
+    of_law = related;
   }
   // |L| is uniform between 0 and 1, and each reflection is in several pairs.
   const double error = 2 / std::sqrt(12.0 * local.pairs);
-  analysis.twinned =
-      analysis.mean_l < std::min(analysis.law ? twinned_l : twinned_l_without_law, 0.5 - 4 * error);
+  // Among amplitudes, French and Wilson's prior has removed the values near zero already.
+  const bool law_tells =
+      std::ranges::any_of(data.reflections,
+                          [](const MergedReflection& each) { return each.intensity.mean.present(); }) &&
+      is_too_even_for_near_symmetry(of_law);
+  const double limit = law_tells ? 0.5 : analysis.law ? twinned_l : twinned_l_without_law;
+  analysis.twinned = analysis.mean_l < std::min(limit, 0.5 - 4 * error);
   return analysis;
 }
 

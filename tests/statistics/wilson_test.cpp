@@ -112,6 +112,20 @@ TEST(Twinning, TheLawAndItsFractionAreFoundAndOnlyInATwin) {
   EXPECT_NEAR(twinned.law->fraction, 0.3, 0.03);
 }
 
+TEST(Twinning, NearSymmetryNeitherHidesATwinNorMakesOne) {
+  PlantedCrystal crystal{"P 43", {70, 70, 80, 90, 90, 90}, 2.2};
+  crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  for (const double correlation : {0.8, 0.9}) {
+    crystal.near_symmetry = correlation;
+    for (const double fraction : {0.0, 0.2}) {
+      crystal.twin_fraction = fraction;
+      const MergedData data = crystal.merged(5);
+      const TwinAnalysis analysis = *analyse_twinning(data, expected_of(data));
+      EXPECT_EQ(analysis.twinned, fraction > 0) << correlation << ' ' << analysis.mean_l;
+    }
+  }
+}
+
 TEST(Twinning, AmplitudesThatArePulledToTheirPriorAreNotTakenForATwin) {
   PlantedCrystal crystal = monoclinic;
   crystal.b_factor = 90;

@@ -44,13 +44,23 @@ double untwinned_intensity(const PlantedCrystal& crystal, const gemmi::Miller& h
   const gemmi::GroupOps& operations = operations_of(crystal.group);
   if (operations.is_systematically_absent(hkl)) return 0;
   const gemmi::Miller name = greatest_mate(hkl, operations.sym_ops);
-  std::uint64_t key = crystal.seed;
-  for (const int index : name) key = scramble(key + index);
+  const auto key_of = [&](const gemmi::Miller& indices) {
+    std::uint64_t sum = crystal.seed;
+    for (const int index : indices) sum = scramble(sum + index);
+    return sum;
+  };
+  const std::uint64_t key = key_of(name);
+  std::complex<double> factor = normal_from(key);
+  if (crystal.near_symmetry > 0) {
+    const gemmi::Miller mate = greatest_mate(crystal.twin_law.apply_to_hkl(hkl), operations.sym_ops);
+    factor = std::sqrt(1 - crystal.near_symmetry) * factor +
+             std::sqrt(crystal.near_symmetry) * normal_from(key_of(std::max(name, mate)) + 3);
+  }
   const bool plus = std::ranges::any_of(operations.sym_ops,
                                         [&](const gemmi::Op& op) { return op.apply_to_hkl(hkl) == name; });
   const double e2 = operations.is_reflection_centric(hkl)
-                        ? 2 * square(normal_from(key).real())
-                        : std::norm(normal_from(key) + crystal.dispersive * normal_from(key + 2) +
+                        ? 2 * square(factor.real())
+                        : std::norm(factor + crystal.dispersive * normal_from(key + 2) +
                                     (plus ? 1 : -1) * crystal.anomalous * normal_from(key + 1));
   return e2 * operations.epsilon_factor_without_centering(hkl) * crystal.mean_intensity(hkl);
 }

@@ -23,6 +23,7 @@ struct PlantedCrystal {
   double dispersive = 0;                  ///< like `anomalous`, but the same for Friedel mates
   std::vector<gemmi::Vec3> translations;  ///< fractional, from the first copy to others that are turned alike
   double likeness = 0.9;                  ///< the share of their scattering that the copies have in common
+  double near_symmetry = 0;  ///< the correlation of the structure factors that `twin_law` relates
 
   [[nodiscard]] const gemmi::SpaceGroup* space_group() const { return gemmi::find_spacegroup_by_name(group); }
   [[nodiscard]] double mean_intensity(const gemmi::Miller& hkl) const;

@@ -93,6 +93,16 @@ TEST(LaueGroup, APartialTwinIsNotMergedInTheHigherGroup) {
   }
 }
 
+TEST(LaueGroup, NearSymmetryIsNotTakenForSymmetry) {
+  PlantedSweep sweep{{"P 41", {55, 55, 61, 90, 90, 90}, 3}};
+  sweep.crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  sweep.crystal.near_symmetry = 0.93;
+  const UnmergedData data = on_reduced_cell(sweep.observe());
+  const ScaledData scaled =
+      scale_observations(group_equivalents(data, best_setting(analyse_laue_group(data))));
+  EXPECT_EQ(best_setting(analyse_laue_group(data, scaled.scales)).group->xhm(), "P 4");
+}
+
 TEST(LaueGroup, AFilesOwnAxesAreKeptWhenItsSymmetryHolds) {
   for (const Case& each : {Case{"I 1 2 1", {41, 36, 60, 90, 97, 90}, "I 1 2 1"},
                            Case{"P 21 21 2", {52, 40, 31, 90, 90, 90}, "P 2 2 2"}}) {
