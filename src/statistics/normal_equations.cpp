@@ -1,12 +1,15 @@
 #include "statistics/normal_equations.hpp"
 
 #include <Eigen/Cholesky>
+#include "compute/parallel.hpp"
 
 namespace harker {
 namespace {
 
-Eigen::MatrixXd solve_for(const Eigen::MatrixXd& matrix, const Eigen::MatrixXd& sides) {
-  return matrix.ldlt().solve(sides);
+using Factors = Eigen::LDLT<Eigen::MatrixXd>;
+
+Eigen::MatrixXd solve_for(const Factors& factors, const Eigen::MatrixXd& sides) {
+  return factors.solve(sides);
 }
 
 }  // namespace
@@ -23,10 +26,18 @@ NormalEquations& NormalEquations::operator+=(const NormalEquations& other) {
   return *this;
 }
 
-Eigen::VectorXd NormalEquations::solve() const { return solve_for(matrix, vector); }
+Eigen::VectorXd NormalEquations::solve() const { return solve_for(Factors(matrix), vector); }
 
 Eigen::MatrixXd NormalEquations::inverse() const {
-  return solve_for(matrix, Eigen::MatrixXd::Identity(matrix.rows(), matrix.cols()));
+  constexpr std::size_t columns_per_task = 32;
+  const Factors factors(matrix);
+  Eigen::MatrixXd result = Eigen::MatrixXd::Identity(matrix.rows(), matrix.cols());
+  parallel_chunks(matrix.cols(), columns_per_task, [&](std::size_t begin, std::size_t end) {
+    auto columns =
+        result.middleCols(static_cast<Eigen::Index>(begin), static_cast<Eigen::Index>(end - begin));
+    columns = solve_for(factors, columns);
+  });
+  return result;
 }
 
 }  // namespace harker

@@ -29,6 +29,13 @@ class SharedFile {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
+  /// Writing into space that is set aside is quicker. Where that cannot be done, the writes will tell why.
+  void reserve([[maybe_unused]] std::size_t bytes) const {
+#ifdef __linux__
+    static_cast<void>(fallocate(descriptor_, 0, 0, static_cast<off_t>(bytes)));
+#endif
+  }
+
   void write(std::size_t offset, std::span<const std::byte> bytes) const {
     while (!bytes.empty()) {
       const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -122,6 +129,7 @@ void write_mtz(const std::filesystem::path& path, gemmi::Mtz header, std::span<c
   const std::size_t width = header.columns.size();
   const auto offset_of = [&](std::size_t row) { return record_bytes + row * width * sizeof(float); };
   SharedFile file(path);
+  file.reserve(offset_of(first_rows.back()));
   const Extents extents =
       parallel_sum(first_rows.size() - 1, 1, Extents{std::vector<Extent<float>>(width)},
                    [&](Extents& sum, std::size_t piece) {

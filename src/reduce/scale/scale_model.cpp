@@ -8,7 +8,6 @@
 #include "base/errors.hpp"
 #include "base/units.hpp"
 #include "compute/bulk.hpp"
-#include "reduce/scale/surfaces.hpp"
 
 namespace harker {
 namespace {
@@ -45,7 +44,8 @@ inline ScaleModel::Knots ScaleModel::Spline::at(float progress) const {
 }
 
 ScaleModel::ScaleModel(const UnmergedData& data)
-    : frames_(data.batches.size()), reciprocal_metric_(data.cell.reciprocal_metric_tensor()) {
+    : frames_(data.batches.size()),
+      reciprocal_metric_(to_eigen(data.cell.reciprocal_metric_tensor().as_mat33()).cast<float>()) {
   std::map<int, std::vector<int>> sweeps;
   for (int i = 0; i < std::ssize(data.batches); ++i) sweeps[data.batches[i].sweep].push_back(i);
   if (sweeps.size() > max_sweeps)
@@ -71,7 +71,7 @@ ScaleModel::ScaleModel(const UnmergedData& data)
   const Eigen::Array2f low(extents[0].low, extents[1].low), high(extents[0].high, extents[1].high);
   if ((high > low).all()) {
     detector_middle_ = (high + low) / 2;
-    detector_reach_ = (high - low) / 2;
+    detector_zoom_ = 2 / (high - low);
     response_degree_ = 4;
   }
   response_ = add_orders(response_degree_, polynomial_count, response_size);
@@ -89,8 +89,8 @@ void ScaleModel::add_sweep(const UnmergedData& data, const std::vector<int>& bat
     frame.sweep = static_cast<int>(sweeps_.size());
     frame.progress = (std::abs(batch.number - data.batches[batches[0]].number) + 0.5) / frames;
     frame.middle_deg = (batch.start_deg + batch.end_deg) / 2;
-    frame.step_deg = batch.end_deg - batch.start_deg;
-    frame.frames = frames;
+    frame.per_deg = 1 / (batch.end_deg - batch.start_deg);
+    frame.share = 1 / frames;
   }
   sweeps_.push_back({add_spline(intervals(scale_spacing_deg), scale_roughness, scale_size),
                      add_spline(intervals(decay_spacing_deg), decay_roughness, decay_size),
@@ -130,30 +130,32 @@ int ScaleModel::add_orders(int orders, int (*count_to)(int), double usual_sigma)
 }
 
 ScaleModel::Design ScaleModel::design(std::span<const Observation> observations) const {
-  const int count = static_cast<int>(observations.size());
-  Design design{std::vector<Knots>(count), std::vector<Knots>(count), std::vector<int>(count)};
-  Eigen::ArrayX3f rays = Eigen::ArrayX3f::Zero(count, 3);
-  Eigen::ArrayX2f places = Eigen::ArrayX2f::Zero(count, 2);
-  for (int i = 0; i < count; ++i) {
+  const std::size_t count = observations.size();
+  Bulk<Design::Splines> splines(count);
+  PointValues rays(count, 3), places(count, 2);
+  rays.set_zero();
+  places.set_zero();
+  for (std::size_t i = 0; i < count; ++i) {
     const Observation& observation = observations[i];
     const Frame& frame = frames_[observation.batch];
-    const float from_middle = (observation.rotation_deg - frame.middle_deg) / frame.step_deg;
-    const float progress = frame.progress + (std::abs(from_middle) <= 1 ? from_middle / frame.frames : 0);
-    design.sweep[i] = frame.sweep;
-    design.scale[i] = sweeps_[frame.sweep].scale.at(progress);
-    design.decay[i] = sweeps_[frame.sweep].decay.at(progress);
-    const gemmi::Miller& hkl = observation.hkl;
-    const auto slope = static_cast<float>(-reciprocal_metric_.r_u_r(gemmi::Vec3(hkl)) / 2);
-    for (float& weight : design.decay[i].weights) weight *= slope;
-    if (frame.view)
-      rays.row(i) = frame.view->beam + frame.view->basis * Eigen::Vector3f(hkl[0], hkl[1], hkl[2]);
-    if (!std::isnan(observation.x_px + observation.y_px))
-      places.row(i) =
-          (Eigen::Array2f(observation.x_px, observation.y_px) - detector_middle_) / detector_reach_;
+    const float from_middle = (observation.rotation_deg - frame.middle_deg) * frame.per_deg;
+    const float progress = frame.progress + (std::abs(from_middle) <= 1 ? from_middle * frame.share : 0);
+    const Eigen::Vector3f hkl = Eigen::Vector3i(observation.hkl.data()).cast<float>();
+    Knots decay = sweeps_[frame.sweep].decay.at(progress);
+    const float slope = -hkl.dot(reciprocal_metric_ * hkl) / 2;
+    decay.weights = {slope * decay.weights[0], slope * decay.weights[1], slope * decay.weights[2]};
+    splines[i] = {sweeps_[frame.sweep].scale.at(progress), decay, frame.sweep};
+    if (frame.view) {
+      const Eigen::Vector3f ray = frame.view->beam + frame.view->basis * hkl;
+      for (int axis = 0; axis < 3; ++axis) rays[axis][i] = ray[axis];
+    }
+    if (!std::isnan(observation.x_px + observation.y_px)) {
+      places[0][i] = (observation.x_px - detector_middle_.x()) * detector_zoom_.x();
+      places[1][i] = (observation.y_px - detector_middle_.y()) * detector_zoom_.y();
+    }
   }
-  design.absorption = spherical_harmonics(rays, absorption_order_);
-  design.response = plane_polynomials(places, response_degree_);
-  return design;
+  return {std::move(splines), spherical_harmonics(rays, absorption_order_),
+          plane_polynomials(places, response_degree_)};
 }
 
 inline double ScaleModel::value_at(const Knots& knots) const {
@@ -162,30 +164,27 @@ inline double ScaleModel::value_at(const Knots& knots) const {
 }
 
 Eigen::ArrayXf ScaleModel::scales(const Design& design) const {
-  const auto surface = [&](const Eigen::ArrayXXf& terms, int first) {
-    Eigen::ArrayXf sum = Eigen::ArrayXf::Zero(terms.rows());
-    for (int term = 0; term < terms.cols(); ++term)
-      sum += static_cast<float>(values[first + term]) * terms.col(term);
-    return sum;
-  };
-  Eigen::ArrayXf logarithm = surface(design.response, response_);
-  std::vector<Eigen::ArrayXf> absorption(sweeps_.size());
+  const PointValues response = weighted_sum(design.response, values.data() + response_);
+  std::vector<std::optional<PointValues>> absorption(sweeps_.size());
+  Eigen::ArrayXf logarithm(design.splines.size());
   for (int i = 0; i < logarithm.size(); ++i) {
-    Eigen::ArrayXf& of_sweep = absorption[design.sweep[i]];
-    if (of_sweep.size() == 0) of_sweep = surface(design.absorption, sweeps_[design.sweep[i]].absorption);
-    logarithm[i] += of_sweep[i] + value_at(design.scale[i]) + value_at(design.decay[i]);
+    const auto& [scale, decay, sweep] = design.splines[i];
+    if (!absorption[sweep])
+      absorption[sweep] = weighted_sum(design.absorption, values.data() + sweeps_[sweep].absorption);
+    logarithm[i] =
+        response[0][i] + (*absorption[sweep])[0][i] + static_cast<float>(value_at(scale) + value_at(decay));
   }
   constexpr float limit = 15;  // keeps the squares of scaled values within a float's range
   return logarithm.max(-limit).min(limit).exp();
 }
 
 void ScaleModel::fill_row(const Design& design, int observation, float* row) const {
-  for (const Knots& knots : {design.scale[observation], design.decay[observation]})
-    std::ranges::copy(knots.weights, row + knots.first);
-  using Row = Eigen::Map<Eigen::Array<float, 1, Eigen::Dynamic>>;
-  Row(row + sweeps_[design.sweep[observation]].absorption, design.absorption.cols()) =
-      design.absorption.row(observation);
-  Row(row + response_, design.response.cols()) = design.response.row(observation);
+  const auto& [scale, decay, sweep] = design.splines[observation];
+  for (const Knots& knots : {scale, decay}) std::ranges::copy(knots.weights, row + knots.first);
+  for (int term = 0; term < design.absorption.count(); ++term)
+    row[sweeps_[sweep].absorption + term] = design.absorption[term][observation];
+  for (int term = 0; term < design.response.count(); ++term)
+    row[response_ + term] = design.response[term][observation];
 }
 
 double ScaleModel::scale_of(int batch) const {

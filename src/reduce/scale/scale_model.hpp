@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "reduce/scale/crystal_view.hpp"
+#include "reduce/scale/surfaces.hpp"
 #include "statistics/normal_equations.hpp"
 
 namespace harker {
@@ -34,9 +35,12 @@ class ScaleModel {
 
   /// The derivatives of log g for some observations.
   struct Design {
-    std::vector<Knots> scale, decay;
-    std::vector<int> sweep;
-    Eigen::ArrayXXf absorption, response;  ///< one row for each observation
+    struct Splines {
+      Knots scale, decay;
+      int sweep = 0;
+    };
+    Bulk<Splines> splines;
+    PointValues absorption, response;
   };
 
   explicit ScaleModel(const UnmergedData& data);
@@ -70,8 +74,8 @@ class ScaleModel {
     int sweep = 0;
     float progress = 0;  ///< of its middle through the sweep, 0 to 1
     float middle_deg = 0;
-    float step_deg = 0;
-    float frames = 1;  ///< in its sweep
+    float per_deg = 0;  ///< one over its width
+    float share = 1;    ///< of its sweep
     std::optional<CrystalView> view;
   };
 
@@ -83,11 +87,11 @@ class ScaleModel {
 
   std::vector<Sweep> sweeps_;
   std::vector<Frame> frames_;
-  gemmi::SMat33<double> reciprocal_metric_;
+  Eigen::Matrix3f reciprocal_metric_;
   int absorption_order_ = 0;
   int response_degree_ = 0;
   int response_ = 0;
-  Eigen::Array2f detector_middle_{0, 0}, detector_reach_{1, 1};
+  Eigen::Array2f detector_middle_{0, 0}, detector_zoom_{1, 1};
 };
 
 }  // namespace harker

@@ -185,17 +185,31 @@ TEST(FrameChecks, AFaultyFrameIsRejectedAndFlickerIsScaled) {
 
 TEST(Surfaces, SphericalHarmonicsAreOrthonormal) {
   constexpr int points = 4000, order = 6;
-  Eigen::ArrayX3f directions(points, 3);
+  PointValues directions(points, 3);
   for (int i = 0; i < points; ++i) {
     const double z = 1 - (2 * i + 1.0) / points, turn = i * pi * (3 - std::sqrt(5.0));
-    directions.row(i) =
-        Vector3(std::sqrt(1 - z * z) * std::cos(turn), std::sqrt(1 - z * z) * std::sin(turn), z)
-            .cast<float>();
+    directions[0][i] = static_cast<float>(std::sqrt(1 - z * z) * std::cos(turn));
+    directions[1][i] = static_cast<float>(std::sqrt(1 - z * z) * std::sin(turn));
+    directions[2][i] = static_cast<float>(z);
   }
-  const Eigen::ArrayXXf terms = spherical_harmonics(directions, order);
+  const PointValues values = spherical_harmonics(directions, order);
+  const Eigen::Map<const Eigen::ArrayXXf> terms(values[0], points, values.count());
   for (int i = 0; i < harmonic_count(order); ++i)
     for (int j = 0; j <= i; ++j)
       ASSERT_NEAR((terms.col(i) * terms.col(j)).mean(), i == j, 2e-3) << i << ' ' << j;
+}
+
+TEST(Surfaces, PolynomialsAreChebyshevs) {
+  constexpr float x = 0.3F, y = -0.8F;
+  PointValues point(1, 2);
+  point.set_zero();
+  point[0][0] = x;
+  point[1][0] = y;
+  const PointValues terms = plane_polynomials(point, 4);
+  for (int n = 1, column = 0; n <= 4; ++n)
+    for (int j = 0; j <= n; ++j, ++column)
+      EXPECT_NEAR(terms[column][0], std::cos((n - j) * std::acos(x)) * std::cos(j * std::acos(y)), 1e-5)
+          << column;
 }
 
 TEST(Gram, AgreesWithPlainSums) {
