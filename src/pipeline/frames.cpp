@@ -171,7 +171,7 @@ void index_frames(Run& run) {
 UnmergedData integrate_frames(Run& run) {
   std::vector<FrameSet> sweeps = open_sweeps(run);
   std::vector<Job> jobs = index_sweeps(run, sweeps);
-  // The longest sweep goes first, since the others are indexed to agree with it.
+  // The longest sweep goes first, since the others must have its cell.
   std::ranges::stable_sort(jobs, std::greater(), [](const Job& job) {
     return job.frames->sweep.frame_count() * job.frames->sweep.step;
   });
@@ -180,9 +180,13 @@ UnmergedData integrate_frames(Run& run) {
     throw ScienceFailure("No reflection was recorded whole enough to be measured; the sweep is too short.");
   const Matrix3 on_mount =
       jobs.front().frames->sweep.mount.transpose() * joined.batches.front().geometry->reciprocal_basis;
-  for (Job& job : std::span(jobs).subspan(1))
+  if (jobs.size() > 1) jobs.front().record.joined(joined);
+  for (Job& job : std::span(jobs).subspan(1)) {
     if (const auto reason = join_sweep(joined, integrate_sweep(run, job), job.frames->sweep.mount * on_mount))
       job.record.left_out(*reason);
+    else
+      job.record.joined(joined);
+  }
   return joined;
 }
 

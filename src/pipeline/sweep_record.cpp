@@ -122,6 +122,11 @@ void SweepRecord::finished(const Sweep& refined, const std::vector<int>& unreada
         fmt::format("{} The rest were used; check that the sweep was copied whole.", fmt::join(causes, " ")));
 }
 
+void SweepRecord::joined(const UnmergedData& data) {
+  const Batch& last = data.batches.back();
+  json()["batches"] = {std::ranges::find(data.batches, last.sweep, &Batch::sweep)->number, last.number};
+}
+
 void SweepRecord::left_out(const std::string& reason) {
   json()["left_out"] = reason;
   add("sweep_left_out", fmt::format("Left out, because {}. Run it on its own to see more.", reason));

@@ -16,6 +16,8 @@ class SweepRecord {
   void integrated(const Integration& integration, double d_min);
   /// The refined geometry and where the header was wrong, and the frames that could not be used.
   void finished(const Sweep& refined, const std::vector<int>& unreadable);
+  /// Its batches are those of the last sweep in `data`.
+  void joined(const UnmergedData& data);
   void left_out(const std::string& reason);
 
  private:

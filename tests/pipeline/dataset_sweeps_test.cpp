@@ -142,6 +142,13 @@ TEST_F(Datasets, IncompleteWavelengthsAreAlsoMergedTogether) {
   EXPECT_EQ(result.findings(), Codes{"several_wavelengths"});
   ASSERT_EQ(result.data.by_wavelength.size(), 3);
   EXPECT_GT(result.data.merged.reflections.size(), 1.25 * result.data.by_wavelength[0].reflections.size());
+
+  const TemporaryFolder used;
+  for (const char* name : {"merged-1.01000.mtz", "merged-2.mtz"})
+    std::filesystem::copy(result.folder / "merged.mtz", used / name);
+  OutputFolder(used.path()).write_text("harker.log", "a later run");
+  EXPECT_TRUE(std::filesystem::exists(used / "previous/1/merged-1.01000.mtz"));
+  EXPECT_TRUE(std::filesystem::exists(used / "merged-2.mtz"));
 }
 
 TEST_F(Datasets, TheLimitOfEachDirectionIsMeasured) {
