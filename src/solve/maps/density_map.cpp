@@ -43,9 +43,9 @@ DensityMap synthesise(const gemmi::UnitCell& cell, const gemmi::SpaceGroup& grou
   }
   DensityMap map{cell, FourierGrid(grid_size(cell, 1 / (sampling * std::sqrt(largest_s2)), &group)),
                  std::sqrt(power) / cell.volume};
-  const SymmetricWaves symmetry(group, std::move(used));
+  const WaveList symmetry = symmetric_waves(group, std::move(used));
   symmetry.scatter(waves, map.grid);
-  map.grid.to_values({symmetry.max_index()});
+  map.grid.to_values({symmetry.max_index});
   return map;
 }
 

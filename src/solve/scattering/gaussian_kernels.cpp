@@ -42,34 +42,24 @@ struct Strip {
   float dv;  ///< offset of the first row
   float dw;
   Floats du;
-  Floats inside;  ///< 0 for the lanes beyond the end of the row, else 1
+  Floats inside;  ///< 0 for the lanes beyond the end of the row or the rectangle, else 1
   Floats q0;      ///< q = q0 + dv (q1 + dv metric[1])
   Floats q1;
 };
 
-/// Covers the rectangle around the ellipse in which plane `w` cuts the cloud.
+/// Covers the rectangle of a cloud in plane `w`.
 template <typename Visit>
 HWY_INLINE void for_each_strip(const Cloud& cloud, int w, const GridSize& size, const Visit& visit) {
   const auto [uu, vv, ww, uv, uw, vw] = cloud.metric;
   const float dw = static_cast<float>(w) - cloud.centre[2];
-  const float inverse = 1 / (uu * vv - uv * uv);
-  const float shift_u = (uv * vw - vv * uw) * inverse * dw;
-  const float shift_v = (uv * uw - uu * vw) * inverse * dw;
-  const float room = (cloud.max_q - dw * (ww * dw + uw * shift_u + vw * shift_v)) * inverse;
-  if (room <= 0) return;
-  const float reach_u = std::sqrt(room * vv);
-  const float reach_v = std::sqrt(room * uu);
-  const int first_v =
-      std::max(cloud.first[1], static_cast<int>(std::ceil(cloud.centre[1] + shift_v - reach_v)));
-  const int last_v =
-      std::min(cloud.last[1], static_cast<int>(std::floor(cloud.centre[1] + shift_v + reach_v)));
-  const int last_u = static_cast<int>(std::floor(cloud.centre[0] + shift_u + reach_u));
-  for (int u = static_cast<int>(std::ceil(cloud.centre[0] + shift_u - reach_u)); u <= last_u;) {
+  const Rectangle rectangle = rectangle_of(cloud, w);
+  const int end = rectangle.first_u + rectangle.columns;
+  for (int u = rectangle.first_u; u < end;) {
     const int start = wrapped(u, size[0]);
-    const int count = std::min(static_cast<int>(hn::Lanes(Tag())), size[0] - start);
+    const int count = std::min({static_cast<int>(hn::Lanes(Tag())), size[0] - start, end - u});
     const Floats du = hn::Add(hn::Iota(Tag(), 0), all(static_cast<float>(u) - cloud.centre[0]));
-    visit(Strip{start, wrapped(first_v, size[1]), last_v - first_v + 1,
-                static_cast<float>(first_v) - cloud.centre[1], dw, du,
+    visit(Strip{start, wrapped(rectangle.first_v, size[1]), rectangle.rows,
+                static_cast<float>(rectangle.first_v) - cloud.centre[1], dw, du,
                 hn::IfThenElseZero(hn::FirstN(Tag(), count), all(1)),
                 hn::MulAdd(du, hn::MulAdd(du, all(uu), all(2 * uw * dw)), all(ww * dw * dw)),
                 hn::MulAdd(du, all(2 * uv), all(2 * vw * dw))});

@@ -1,10 +1,10 @@
 #include "solve/scattering/model_fit.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
-#include "solve/scattering/solvent_mask.hpp"
 
 namespace harker {
 namespace {
@@ -48,14 +48,16 @@ struct ModelFit::RSums {
   [[nodiscard]] RFactors r() const { return {work.value_or(NAN), free.value_or(NAN)}; }
 };
 
-ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms)
-    : ModelFit(std::move(data), atoms, {}, std::nullopt) {}
+ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms, Device* device)
+    : ModelFit(std::move(data), atoms, device, {}, std::nullopt) {}
 
-ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms, std::vector<Complex> f_mask,
-                   std::optional<ModelScale> scale)
+ModelFit::ModelFit(Amplitudes data, std::span<const Scatterer> atoms, Device* device,
+                   std::vector<Complex> f_mask, std::optional<ModelScale> scale)
     : data_(std::move(data)),
       shells_(shells_of(data_)),
-      calculator_(data_.cell, *data_.group, data_.indices()),
+      device_(device),
+      calculator_(data_.cell, *data_.group, data_.indices(), {.device = device}),
+      solvent_(data_.cell, *data_.group, data_.indices(), device),
       f_mask_(std::move(f_mask)),
       scale_(scale),
       sigma_a_(data_),
@@ -71,14 +73,12 @@ ModelFit ModelFit::to_resolution(double limit, std::span<const Scatterer> atoms)
   std::vector<Complex> f_mask;
   for (std::size_t i = 0; i < f_mask_.size(); ++i)
     if (data_.reflections[i].is_within(limit)) f_mask.push_back(f_mask_[i]);
-  return {data_.to_resolution(limit), atoms, std::move(f_mask), scale_};
+  return {data_.to_resolution(limit), atoms, device_, std::move(f_mask), scale_};
 }
 
 void ModelFit::set_atoms(std::span<const Scatterer> atoms) { f_atoms_ = calculator_.calculate(atoms); }
 
-void ModelFit::update_solvent(std::span<const Scatterer> atoms) {
-  f_mask_ = SolventMask(atoms, data_.cell, *data_.group).structure_factors(data_.indices());
-}
+void ModelFit::update_solvent(std::span<const Scatterer> atoms) { f_mask_ = solvent_.calculate(atoms); }
 
 void ModelFit::update_scales() {
   scale_ = fit_model_scale(data_, f_atoms_, f_mask_, scale_ ? &*scale_ : nullptr);
@@ -166,15 +166,19 @@ std::vector<ModelFit::Curvature> ModelFit::curvatures(std::span<const Scatterer>
       known->second[j] = static_cast<float>(
           copies * information[j] * square(calculator_.form_factor(atom.element).at((j + 0.5) * width)));
     const double ratio = std::exp(-atom.b * width / 2);
-    double decay = square(atom.occupancy) * std::sqrt(ratio);
+    double decay = std::sqrt(ratio);
+    double zeroth = 0;
     double second = 0;
     double fourth = 0;
     for (int j = 0; j < shells; ++j, decay *= ratio) {
       const double s2 = (j + 0.5) * width;
+      zeroth += known->second[j] * decay;
       second += known->second[j] * decay * s2;
       fourth += known->second[j] * decay * s2 * s2;
     }
-    result.push_back({static_cast<float>(4 * pi * pi / 3 * second), static_cast<float>(fourth / 16)});
+    const double share = square(atom.occupancy);
+    result.push_back({static_cast<float>(share * 4 * pi * pi / 3 * second),
+                      static_cast<float>(share * fourth / 16), static_cast<float>(zeroth)});
   }
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include "solve/scattering/model_scale.hpp"
 #include "solve/scattering/sigma_a.hpp"
+#include "solve/scattering/solvent_mask.hpp"
 #include "solve/scattering/structure_factors.hpp"
 #include "statistics/shells.hpp"
 
@@ -35,8 +36,9 @@ struct MapTerms {
 /// A model set against data: its structure factors, bulk solvent, scales and sigma-A, and their likelihood.
 class ModelFit {
  public:
-  /// There must be at least one reflection.
-  ModelFit(Amplitudes data, std::span<const Scatterer> atoms);
+  /// There must be at least one reflection. Density, mask, transforms and gradients are `device`'s work, if
+  /// there is one.
+  ModelFit(Amplitudes data, std::span<const Scatterer> atoms, Device* device = nullptr);
 
   /// The same against the reflections out to `limit` alone, without making the solvent mask again.
   [[nodiscard]] ModelFit to_resolution(double limit, std::span<const Scatterer> atoms) const;
@@ -52,10 +54,12 @@ class ModelFit {
   /// The derivatives of `target`, for the atoms that were last set.
   std::vector<ScattererGradient> gradient(std::span<const Scatterer> atoms);
 
-  /// The expected second derivatives of `target` for one atom alone: by a coordinate, and by B.
+  /// The expected second derivatives of `target` for one atom alone: by a coordinate, by B and by the
+  /// occupancy.
   struct Curvature {
     float position = 0;
     float b = 0;
+    float occupancy = 0;
   };
   [[nodiscard]] std::vector<Curvature> curvatures(std::span<const Scatterer> atoms) const;
 
@@ -78,7 +82,7 @@ class ModelFit {
   };
   struct RSums;
 
-  ModelFit(Amplitudes data, std::span<const Scatterer> atoms, std::vector<Complex> f_mask,
+  ModelFit(Amplitudes data, std::span<const Scatterer> atoms, Device* device, std::vector<Complex> f_mask,
            std::optional<ModelScale> scale);
 
   [[nodiscard]] Complex model_factor(std::size_t i) const { return f_atoms_[i] + factors_[i].solvent; }
@@ -97,7 +101,9 @@ class ModelFit {
 
   Amplitudes data_;
   Shells shells_;
+  Device* device_;
   StructureFactorCalculator calculator_;
+  SolventCalculator solvent_;
   std::vector<Complex> f_atoms_;
   std::vector<Complex> f_mask_;
   std::optional<ModelScale> scale_;

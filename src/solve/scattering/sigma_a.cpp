@@ -9,7 +9,8 @@
 namespace harker {
 namespace {
 
-constexpr std::size_t least_free = 50;
+/// Even so few give a better curve than the working set, which flatters the model.
+constexpr std::size_t least_free = 25;
 constexpr std::size_t most_sampled = 4000;
 /// Of the second differences between knots.
 constexpr double smoothness_sigma = 0.3;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
+#include "solve/scattering/cloud_transform.hpp"
 #include "solve/scattering/form_factor.hpp"
 #include "solve/scattering/scatterer.hpp"
 #include "solve/scattering/symmetric_waves.hpp"
@@ -16,6 +16,7 @@ struct ScatteringOptions {
   /// Grid points for each d_min. Fewer make the transform cheaper and the atoms wider; the error stays near
   /// 0.1%.
   double sampling = 2.7;
+  Device* device = nullptr;  ///< null for the CPU
 };
 
 /// Derivatives of a function of the structure factors by one atom's parameters.
@@ -42,20 +43,22 @@ class StructureFactorCalculator {
                                           std::span<const Complex> by_factor);
 
   /// Valid for the elements of the atoms that were last given.
-  [[nodiscard]] const FormFactor& form_factor(gemmi::El element) const { return form_factors_.at(element); }
+  [[nodiscard]] const FormFactor& form_factor(gemmi::El element) const {
+    return forms_[form_numbers_[static_cast<int>(element)] - 1];
+  }
 
  private:
-  struct Clouds;
-  Clouds clouds_of(std::span<const Scatterer> atoms, double tail_decay);
+  GridModel on_grid(std::span<const Scatterer> atoms, double tail_decay);
   void unblur(std::span<Complex> f, double blur, double scale) const;
 
   gemmi::UnitCell cell_;
   ScatteringOptions options_;
-  SymmetricWaves waves_;
   std::vector<float> inverse_d2_;
   double d_min_;
-  FourierGrid grid_;
-  std::map<gemmi::El, FormFactor> form_factors_;
+  GridSize size_;
+  std::unique_ptr<CloudTransform> transform_;
+  std::vector<FormFactor> forms_;
+  std::array<std::uint8_t, static_cast<int>(gemmi::El::END)> form_numbers_{};  ///< from 1, or 0 for none yet
 };
 
 /// For a single use.

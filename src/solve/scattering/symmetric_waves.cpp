@@ -11,20 +11,39 @@ namespace harker {
 namespace {
 
 constexpr std::size_t chunk = 1024;
-constexpr int full_turn = gemmi::Op::DEN;
-
-int dot(const gemmi::Miller& a, const std::array<int, 3>& b) {
-  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
-unsigned phase_steps(const gemmi::Miller& hkl, const gemmi::Op::Tran& shift) {
-  constexpr int many_turns = full_turn << 20;
-  return static_cast<unsigned>(dot(hkl, shift) + many_turns) % full_turn;
-}
+static_assert(WaveOperation::full_turn == gemmi::Op::DEN);
 
 /// Without the check for infinities that slows the standard product.
 Complex product(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+}
+
+/// Calls `visit(i, mate, factor)` for each index and rotation, where F(indices[i]) is the sum of factor
+/// F1(mate). Calls for different indices run in parallel.
+template <typename Visit>
+void for_each_mate(const WaveList& waves, const Visit& visit) {
+  parallel_chunks(waves.order.size(), chunk, [&](std::size_t begin, std::size_t end) {
+    for (const WaveOperation& operation : waves.operations)
+      for (const std::uint32_t i : std::span(waves.order).subspan(begin, end - begin))
+        visit(i, operation.mate(waves.indices[i]), waves.turns[operation.phase_steps(waves.indices[i])]);
+  });
+}
+
+std::array<int, 3> max_index_of(const WaveList& waves) {
+  // Each column of a rotation gives one index of a mate, and few columns differ by more than their sign.
+  std::map<gemmi::Miller, int> largest;
+  std::array<int, 3> result{};
+  for (const WaveOperation& operation : waves.operations) {
+    for (int i = 0; i < 3; ++i) {
+      const gemmi::Miller& column = operation.columns[i];
+      const auto [known, is_new] =
+          largest.try_emplace(std::max(column, {-column[0], -column[1], -column[2]}));
+      for (std::size_t j = 0; is_new && j < waves.indices.size(); ++j)
+        known->second = std::max(known->second, std::abs(WaveOperation::dot(waves.indices[j], column)));
+      result[i] = std::max(result[i], known->second);
+    }
+  }
+  return result;
 }
 
 }  // namespace
@@ -47,63 +66,39 @@ GridSize grid_size(const gemmi::UnitCell& cell, double spacing, const gemmi::Spa
           good_fft_size(least[2], factors[2])};
 }
 
-SymmetricWaves::SymmetricWaves(const gemmi::SpaceGroup& group, std::vector<gemmi::Miller> indices)
-    : indices_(std::move(indices)) {
+WaveList symmetric_waves(const gemmi::SpaceGroup& group, std::vector<gemmi::Miller> indices) {
+  WaveList waves{.indices = std::move(indices)};
   const gemmi::GroupOps operations = group.operations();
-  for (gemmi::Op op : operations.sym_ops) {
-    for (std::array<int, 3>& row : op.rot)
-      for (int& element : row) element /= gemmi::Op::DEN;
-    operations_.push_back(op);
+  for (const gemmi::Op& op : operations.sym_ops) {
+    WaveOperation& operation = waves.operations.emplace_back(WaveOperation{op.transposed_rot(), op.tran});
+    for (gemmi::Miller& column : operation.columns)
+      for (int& element : column) element /= gemmi::Op::DEN;
   }
-  for (int n = 0; n < full_turn; ++n)
-    turns_[n] = Complex(std::polar<double>(operations.cen_ops.size(), 2 * pi * n / full_turn));
+  for (int n = 0; n < gemmi::Op::DEN; ++n)
+    waves.turns[n] = Complex(std::polar<double>(operations.cen_ops.size(), 2 * pi * n / gemmi::Op::DEN));
 
-  std::vector<gemmi::Miller> reversed = indices_;
+  std::vector<gemmi::Miller> reversed = waves.indices;
   for (gemmi::Miller& hkl : reversed) std::swap(hkl[0], hkl[2]);
   const Bulk<std::uint32_t> order = order_by_index(reversed);
-  order_.assign(order.begin(), order.end());
-  for (const gemmi::Op::Tran& centring : std::span(operations.cen_ops).subspan(1))
-    std::erase_if(order_, [&](std::uint32_t i) { return phase_steps(indices_[i], centring) != 0; });
-
-  // Each column of a rotation gives one index of a mate, and few columns differ by more than their sign.
-  std::map<gemmi::Miller, int> largest;
-  for (const gemmi::Op& op : operations_) {
-    for (int i = 0; i < 3; ++i) {
-      const gemmi::Miller column{op.rot[0][i], op.rot[1][i], op.rot[2][i]};
-      const auto [known, is_new] =
-          largest.try_emplace(std::max(column, {-column[0], -column[1], -column[2]}));
-      for (std::size_t j = 0; is_new && j < indices_.size(); ++j)
-        known->second = std::max(known->second, std::abs(dot(indices_[j], column)));
-      max_index_[i] = std::max(max_index_[i], known->second);
-    }
+  waves.order.assign(order.begin(), order.end());
+  for (const gemmi::Op::Tran& shift : std::span(operations.cen_ops).subspan(1)) {
+    const WaveOperation centring{.shift = shift};
+    std::erase_if(waves.order, [&](std::uint32_t i) { return centring.phase_steps(waves.indices[i]) != 0; });
   }
+  waves.max_index = max_index_of(waves);
+  return waves;
 }
 
-template <typename Visit>
-void SymmetricWaves::for_each_mate(const Visit& visit) const {
-  parallel_chunks(order_.size(), chunk, [&](std::size_t begin, std::size_t end) {
-    for (const gemmi::Op& op : operations_) {
-      for (const std::uint32_t i : std::span(order_).subspan(begin, end - begin)) {
-        const gemmi::Miller& hkl = indices_[i];
-        const auto turned = [&](int axis) {
-          return dot(hkl, {op.rot[0][axis], op.rot[1][axis], op.rot[2][axis]});
-        };
-        visit(i, gemmi::Miller{turned(0), turned(1), turned(2)}, turns_[phase_steps(hkl, op.tran)]);
-      }
-    }
-  });
-}
-
-std::vector<Complex> SymmetricWaves::collect(const FourierGrid& grid) const {
-  std::vector<Complex> f(indices_.size());
-  for_each_mate([&](std::size_t i, const gemmi::Miller& mate, Complex factor) {
+std::vector<Complex> WaveList::collect(const FourierGrid& grid) const {
+  std::vector<Complex> f(indices.size());
+  for_each_mate(*this, [&](std::size_t i, const gemmi::Miller& mate, Complex factor) {
     f[i] += product(factor, grid.coefficient(mate));
   });
   return f;
 }
 
-void SymmetricWaves::scatter(std::span<const Complex> f, FourierGrid& grid) const {
-  for_each_mate([&](std::size_t i, const gemmi::Miller& mate, Complex factor) {
+void WaveList::scatter(std::span<const Complex> f, FourierGrid& grid) const {
+  for_each_mate(*this, [&](std::size_t i, const gemmi::Miller& mate, Complex factor) {
     grid.add_wave(mate, product(f[i], std::conj(factor)));
   });
 }

@@ -23,12 +23,26 @@ TEST(SolventMask, AgreesWithGemmisButForPointsOnAnAtomsRadius) {
     expected.setup_from(model);
     expected.set_size(mask.size()[0], mask.size()[1], mask.size()[2]);
     gemmi::SolventMasker masker(gemmi::AtomicRadiiSet::Refmac);
-    masker.island_min_volume = 0;
+
     masker.put_mask_on_grid(expected, model.first_model());
     std::size_t different = 0;
     for (const auto point : expected)
       different += mask.is_solvent(point.u, point.v, point.w) != (*point.value == 1);
-    EXPECT_LT(different, expected.point_count() / 2000);
+    EXPECT_LT(different, expected.point_count() / 20000);
+  }
+}
+
+TEST(SolventMask, ClosesASmallCavityAcrossTheFacesOfTheCellButNotALargeOne) {
+  const gemmi::UnitCell cell(45, 20, 20, 90, 90, 90);
+  for (const double radius : {4.5, 6.0}) {
+    std::vector<Scatterer> shell;
+    for (int i = 0; i < 20 * 20; ++i) {
+      const int ring = i / 20;
+      const double z = (ring - 9.5) / 10;
+      const std::complex<double> xy = std::polar(std::sqrt(1 - z * z), pi * i / 10);
+      shell.push_back({gemmi::Position(xy.real(), xy.imag(), z) * radius});
+    }
+    EXPECT_EQ(SolventMask(shell, cell, gemmi::get_spacegroup_p1()).is_solvent(0, 0, 0), radius > 5);
   }
 }
 
