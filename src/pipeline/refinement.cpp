@@ -6,6 +6,7 @@
 #include "base/errors.hpp"
 #include "formats/models/model_file.hpp"
 #include "formats/models/monomer_file.hpp"
+#include "pipeline/devices.hpp"
 #include "reduce/merge/free_flags.hpp"
 #include "solve/place/existing.hpp"
 #include "statistics/twinning.hpp"
@@ -13,19 +14,17 @@
 namespace harker {
 namespace {
 
-/// A --ligand outranks the built-in monomers, and those outrank the library that CLIBD_MON names.
-Dictionary dictionary_for(const Options& options, const gemmi::Structure& model, Findings& findings) {
+/// A --ligand outranks the built-in monomers, and those outrank the library that CLIBD_MON names. A file none
+/// of whose monomers is in the model holds ligands to be fitted.
+RefineOptions options_for(const Options& options, const gemmi::Structure& model) {
   const std::vector<std::string> residues = model.first_model().get_all_residue_names();
-  Dictionary dictionary;
+  RefineOptions result{options.waters};
+  Dictionary& dictionary = result.dictionary;
   for (const std::filesystem::path& path : options.ligands) {
     const std::vector<gemmi::ChemComp> monomers = read_monomers(path);
     for (const gemmi::ChemComp& monomer : monomers) dictionary.add(monomer);
     if (std::ranges::find_first_of(monomers, residues, {}, &gemmi::ChemComp::name) == monomers.end())
-      findings.push_back(
-          {"ligand_not_in_model",
-           fmt::format(
-               "The model has no {}, so {} was not used. Build the ligand into its blob and refine again.",
-               monomers.front().name, path.filename().string())});
+      result.ligands.insert(result.ligands.end(), monomers.begin(), monomers.end());
   }
   const char* library = std::getenv("CLIBD_MON");
   for (const std::string& name : residues) {
@@ -33,7 +32,17 @@ Dictionary dictionary_for(const Options& options, const gemmi::Structure& model,
     if (const std::optional<std::filesystem::path> path = library_file(library, name))
       for (const gemmi::ChemComp& monomer : read_monomers(*path)) dictionary.add(monomer);
   }
-  return dictionary;
+  return result;
+}
+
+DeviceNeed need_of(const MergedData& data) {
+  // Two fits at once, each with four arrays on a grid of 2.7 points for each d_min, and a mask.
+  constexpr double bytes_per_resolution_cell = 2 * 24 * 25;
+  constexpr double mask_bytes_per_cubic_a = 2 * 10;
+  constexpr std::size_t kernel_stacks = std::size_t{1} << 29;
+  const double per_cubic_a =
+      bytes_per_resolution_cell / std::pow(resolution_of(data), 3) + mask_bytes_per_cubic_a;
+  return {.pays = false, .bytes = kernel_stacks + static_cast<std::size_t>(per_cubic_a * data.cell.volume)};
 }
 
 bool has_hashed_flags(const MergedData& data) {
@@ -44,12 +53,31 @@ bool has_hashed_flags(const MergedData& data) {
                             &MergedReflection::is_free);
 }
 
+/// Whether a file that was given as a model describes a crystal like this one. A predicted model, or one from
+/// another crystal form, cannot have been refined against these reflections, however well it fits.
+bool comes_from_this_form(const Options& options, const MergedData& data) {
+  constexpr double volume_tolerance = 0.1;
+  const auto is_alike = [&](const std::filesystem::path& path) {
+    const gemmi::Structure model = read_model(path);
+    const gemmi::SpaceGroup* group = model.find_spacegroup();
+    return model.cell.is_crystal() && group != nullptr && group->point_group() == data.group->point_group() &&
+           std::abs(model.cell.volume / group->operations().order() * data.group->operations().order() /
+                        data.cell.volume -
+                    1) < volume_tolerance;
+  };
+  return std::ranges::any_of(options.models, is_alike, &ModelOption::path) ||
+         (!options.fixed.empty() && is_alike(options.fixed));
+}
+
+enum class Origin { InPlace, Unknown };
+
 /// A model that was refined against Harker's own flags before has an R-free well above its R-work.
-void check_free_set(const MergedData& data, Refinement& refinement) {
+void check_free_set(const Options& options, const MergedData& data, Origin origin, Refinement& refinement) {
   constexpr double refined_r = 0.28;
   constexpr double honest_ratio = 1.1;
   const RFactors& start = refinement.r_start;
-  if (start.work < refined_r && start.free < honest_ratio * start.work && has_hashed_flags(data))
+  if (start.work < refined_r && start.free < honest_ratio * start.work && has_hashed_flags(data) &&
+      (origin == Origin::InPlace || comes_from_this_form(options, data)))
     refinement.findings.push_back(
         {"new_free_set", fmt::format("The free set is new, and the model already fitted (R {:.3f}). If it "
                                      "was refined against this crystal "
@@ -96,21 +124,26 @@ gemmi::Structure bring_data_to_model(Run& run, Dataset& data, gemmi::Structure m
                                data.merged.group->xhm()));
 }
 
+Refinement refine_stage(Run& run, const MergedData& data, const gemmi::Structure& model, Origin origin) {
+  const Record::Stage stage(run.record, "refine");
+  RefineOptions options = options_for(run.options, model);
+  Refinement refinement = on_device(run, "refine", need_of(data), [&](Device* device) {
+    options.device = device;
+    return refine(model, data, options, stage.progress());
+  });
+  check_free_set(run.options, data, origin, refinement);
+  return refinement;
+}
+
 }  // namespace
 
 Refinement refine_placed(Run& run, const MergedData& data, const gemmi::Structure& model) {
-  const Record::Stage stage(run.record, "refine");
-  Findings findings;
-  Refinement refinement = refine(
-      model, data, {run.options.waters, dictionary_for(run.options, model, findings)}, stage.progress());
-  refinement.findings.insert(refinement.findings.end(), findings.begin(), findings.end());
-  check_free_set(data, refinement);
-  return refinement;
+  return refine_stage(run, data, model, Origin::Unknown);
 }
 
 void refine_in_place(Run& run, Dataset& data, const gemmi::Structure& model) {
   const gemmi::Structure placed = bring_data_to_model(run, data, model);
-  publish_refinement(run, refine_placed(run, data.merged, placed));
+  publish_refinement(run, refine_stage(run, data.merged, placed, Origin::InPlace));
 }
 
 }  // namespace harker

@@ -1,75 +1,16 @@
+#include <gemmi/assembly.hpp>
 #include <gemmi/calculate.hpp>
+#include <gemmi/cifdoc.hpp>
 
 #include "base/units.hpp"
 #include "formats/maps/ccp4_map.hpp"
 #include "formats/models/model_file.hpp"
 #include "formats/reflections/merged_writer.hpp"
 #include "pipeline/refinement.hpp"
-#include "report/rounding.hpp"
+#include "pipeline/refinement_record.hpp"
 
 namespace harker {
 namespace {
-
-/// Leaves out what was not measured.
-void put(Json& json, const char* key, double value) {
-  if (std::isfinite(value)) json[key] = rounded(value, 4);
-}
-
-void record_statistics(Json& json, const Refinement& refinement) {
-  put(json, "r_work", refinement.r.work);
-  put(json, "r_free", refinement.r.free);
-  put(json, "rmsz_bond", refinement.geometry.rmsz_bond);
-  put(json, "rmsz_angle", refinement.geometry.rmsz_angle);
-  json["waters"] = refinement.waters;
-  if (refinement.twin_law) {
-    put(json, "twin_fraction", refinement.scale.twin_fraction);
-    json["twin_law"] = refinement.twin_law->as_hkl().triplet();
-  }
-  put(json, "r_work_start", refinement.r_start.work);
-  put(json, "r_free_start", refinement.r_start.free);
-  put(json, "rms_bond", refinement.geometry.rms_bond);
-  put(json, "rms_angle_deg", refinement.geometry.rms_angle_deg);
-  put(json, "mean_b", refinement.mean_b);
-  put(json, "anomalous_z", refinement.anomalous_z);
-  json["b_model"] = refinement.anisotropic ? "anisotropic" : "isotropic";
-  json["riding_hydrogens"] = refinement.riding_hydrogens;
-  json["cycles"] = refinement.cycles.size();
-  for (const ShellFit& shell : refinement.shells) {
-    Json& row = json["shells"].emplace_back();
-    put(row, "d_max", shell.d_max);
-    put(row, "d_min", shell.d_min);
-    put(row, "r_work", shell.r.work);
-    put(row, "r_free", shell.r.free);
-    put(row, "sigma_a", shell.sigma_a);
-  }
-}
-
-Json blob_list(const Refinement& refinement) {
-  constexpr std::size_t most_listed = 20;
-  Json list = Json::array();
-  for (const auto& [blob, residue] :
-       std::span(refinement.blobs).first(std::min(most_listed, refinement.blobs.size())))
-    list.push_back(
-        {{"xyz", {rounded(blob.centre.x, 2), rounded(blob.centre.y, 2), rounded(blob.centre.z, 2)}},
-         {"volume", rounded(blob.volume, 1)},
-         {"score", rounded(blob.electrons, 1)},
-         {"nearest_residue", residue}});
-  return list;
-}
-
-void log_tables(Record& record, const Refinement& refinement) {
-  record.detail("\n cycle  d_min   atoms  weight  R-work  R-free  Z(bond)  Z(angle)");
-  int number = 0;
-  for (const CycleSummary& cycle : refinement.cycles)
-    record.detail("{:6} {:6.2f} {:7} {:7.2f} {:7.4f} {:7.4f} {:8.2f} {:9.2f}", ++number, cycle.d_min,
-                  cycle.atoms, cycle.weight, cycle.r.work, cycle.r.free, cycle.rmsz_bond, cycle.rmsz_angle);
-  record.detail("\n  d_max  d_min  working   free  R-work  R-free  sigma-A");
-  for (const ShellFit& shell : refinement.shells)
-    record.detail("{:7.2f} {:6.2f} {:8} {:6} {:7.4f} {:7.4f} {:8.3f}", shell.d_max, shell.d_min,
-                  shell.working, shell.free, shell.r.work, shell.r.free, shell.sigma_a);
-  record.detail("Bulk solvent: {:.3f} e/A^3, B {:.1f} A^2\n", refinement.scale.solvent_density,
-                refinement.scale.solvent_b);
-}
 
 void add_columns(std::vector<ExtraColumn>& columns, const char* amplitude, const char* phase,
                  std::span<const Complex> f) {
@@ -81,6 +22,26 @@ void add_columns(std::vector<ExtraColumn>& columns, const char* amplitude, const
     angles.values.push_back(degrees(std::arg(value)));
   }
   columns.insert(columns.end(), {lengths, angles});
+}
+
+/// The fits as residues of a chain that the model does not have, and a table of their correlations.
+std::string ligand_text(const Refinement& refinement) {
+  gemmi::Structure fits;
+  fits.name = "ligand-fit";
+  gemmi::Chain& chain = fits.models.emplace_back(1).chains.emplace_back(
+      gemmi::ChainNameGenerator(refinement.model.first_model(), gemmi::HowToNameCopiedChain::Short)
+          .make_short_name("L"));
+  std::string table = "\nloop_\n";
+  for (const char* item : {"auth_seq_id", "comp_id", "blob", "real_space_correlation"})
+    table += fmt::format("_harker_ligand_fit.{}\n", item);
+  for (const LigandFit& fit : refinement.ligands) {
+    chain.residues.push_back(fit.residue);
+    chain.residues.back().seqid.num = static_cast<int>(chain.residues.size());
+    table += fmt::format("{} {} {} {:.3f}\n", chain.residues.size(), gemmi::cif::quote(fit.residue.name),
+                         fit.blob + 1, fit.correlation);
+  }
+  set_crystal(fits, refinement.data.cell, *refinement.data.group);
+  return mmcif_text(fits) + table;
 }
 
 void write_files(Run& run, const Refinement& refinement) {
@@ -102,26 +63,19 @@ void write_files(Run& run, const Refinement& refinement) {
 
   constexpr double margin = 5;
   const gemmi::Box<gemmi::Fractional> box = gemmi::calculate_fractional_box(refinement.model, margin);
-  for (const auto& [name, coefficients] :
-       {std::pair{"2fofc.ccp4", &maps.density}, {"fofc.ccp4", &maps.difference}}) {
-    const DensityMap map = synthesise(data.cell, *data.group, maps.indices, *coefficients);
+  const auto write_map = [&](const char* name, const DensityMap& map) {
     run.output.write_text(name, ccp4_map(map.grid, map.rms, data.cell, *data.group, box));
-  }
+  };
+  write_map("2fofc.ccp4", *refinement.density);
+  write_map("fofc.ccp4", synthesise(data.cell, *data.group, maps.indices, maps.difference));
+  if (!refinement.ligands.empty()) run.output.write_text("ligand-fit.cif", ligand_text(refinement));
 }
 
 }  // namespace
 
 void publish_refinement(Run& run, const Refinement& refinement) {
   const Record::Stage stage(run.record, "write");
-  record_statistics(run.record["refinement"], refinement);
-  run.record["blobs"] = blob_list(refinement);
-  log_tables(run.record, refinement);
-  if (refinement.twin_law)
-    run.record.say("Refined as a twin under {}, with a fraction of {:.2f}",
-                   refinement.twin_law->as_hkl().triplet(), refinement.scale.twin_fraction);
-  run.record.say("Refinement took R-work from {:.3f} to {:.3f} in {} cycles", refinement.r_start.work,
-                 refinement.r.work, refinement.cycles.size());
-  run.record.add(refinement.findings);
+  record_refinement(run.record, refinement);
   write_files(run, refinement);
 }
 

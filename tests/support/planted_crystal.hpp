@@ -6,7 +6,7 @@
 
 namespace harker::testing {
 
-/// The first chain of the example, alone in a small P 21 crystal where it does not touch its copies.
+/// The first chain of the example, alone in a small P 21 crystal. One end of it runs into a symmetry copy.
 gemmi::Structure small_crystal();
 
 /// Amplitudes of a model with bulk solvent of 0.38 e/A^3, on an arbitrary scale and with 3% of noise. Every

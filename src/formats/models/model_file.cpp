@@ -123,6 +123,7 @@ void generate_copies(gemmi::Structure& model) {
 void round_off(gemmi::Atom& atom) {
   for (int axis = 0; axis < 3; ++axis) atom.pos.at(axis) = std::round(atom.pos.at(axis) * 1e3) / 1e3;
   atom.b_iso = std::round(atom.b_iso * 100) / 100;
+  atom.occ = std::round(atom.occ * 1000) / 1000;
   gemmi::SMat33<float>& u = atom.aniso;
   for (float* element : {&u.u11, &u.u22, &u.u33, &u.u12, &u.u13, &u.u23})
     *element = std::round(*element * 1e4F) / 1e4F;

@@ -31,6 +31,7 @@ MapCoefficients map_coefficients(const ModelFit& fit) {
   MapCoefficients maps{fit.data().indices()};
   const std::vector<MapTerms> terms = fit.map_terms();
   for (std::size_t i = 0; i < terms.size(); ++i) {
+    maps.model.push_back(terms[i].model);
     maps.density.push_back(terms[i].model +
                            (fit.data().reflections[i].centric ? 1.0F : 2.0F) * terms[i].difference);
     maps.difference.push_back(terms[i].difference);

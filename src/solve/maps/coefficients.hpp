@@ -7,6 +7,7 @@ namespace harker {
 /// Fourier coefficients in electrons (Read 1986, Acta Cryst. A42, 140), one of each kind for each index.
 struct MapCoefficients {
   std::vector<gemmi::Miller> indices;
+  std::vector<Complex> model;  ///< DFc
   /// 2mFo - DFc, or mFo if centric. Free and unmeasured reflections have DFc.
   std::vector<Complex> density;
   /// mFo - DFc. Free and unmeasured reflections have zero.

@@ -18,9 +18,7 @@ class RegionFinder {
 
   /// Marks a point, and tells whether it was new.
   bool visit(const Point& p) {
-    auto mark =
-        visited_[wrapped(p[0], size_[0]) +
-                 size_[0] * (wrapped(p[1], size_[1]) + std::size_t{1} * size_[1] * wrapped(p[2], size_[2]))];
+    auto mark = visited_[point_index(size_, p[0], p[1], p[2])];
     const bool is_new = !mark;
     mark = true;
     return is_new;
@@ -34,6 +32,7 @@ class RegionFinder {
       const Point point = waiting.back();
       waiting.pop_back();
       const double electrons = value(point) * point_volume;
+      region.points.push_back(point_index(size_, point[0], point[1], point[2]));
       region.volume += point_volume;
       region.electrons += electrons;
       moment += electrons * gemmi::Vec3(point);

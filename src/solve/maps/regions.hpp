@@ -17,6 +17,7 @@ struct Region {
   double volume = 0;
   double electrons = 0;
   std::vector<Peak> peaks;
+  std::vector<std::size_t> points;  ///< by their point_index
 };
 
 /// Every region of the cell, symmetry copies included. One that crosses a face of the cell stays in one

@@ -7,9 +7,17 @@
 namespace harker {
 namespace {
 
-constexpr double contour_sigma = 2.3;
-/// The least volume of a blob, in A^3: more than two waters.
-constexpr double least_blob_volume = 14;
+/// The B that blurs the map for blobs, their contour, and their least volume in A^3.
+constexpr float blob_blur = 30;
+constexpr double blob_sigma = 2.1;
+constexpr double least_blob_volume = 28;
+/// The blur leaves a tenth of the amplitude at this resolution.
+constexpr double finest_blob_detail = 1.8;
+/// Without the blur, a water or two fill less than this volume at these contours: that for the core of a
+/// blob, and that for a lone peak.
+constexpr double water_volume = 14;
+constexpr double core_sigma = 2.0;
+constexpr double peak_sigma = 2.3;
 /// How far from the model a peak, and the centre of a blob, may lie.
 constexpr double peak_reach = 4;
 constexpr double blob_reach = 15;
@@ -26,29 +34,84 @@ std::optional<Neighbour> nearest_if_unturned(const NeighbourGrid& grid, const ge
   return *nearest;
 }
 
+std::vector<int> atoms_lining(const NeighbourGrid& grid, const gemmi::Position& point,
+                              const Neighbour& nearest) {
+  constexpr float lining = 3;
+  std::vector<Neighbour> near = grid.near(point);
+  std::ranges::stable_sort(near, {}, &Neighbour::distance);
+  std::vector<int> atoms{nearest.atom};
+  for (const Neighbour& other : near)
+    if (other.atom != nearest.atom && other.distance < nearest.distance + lining) atoms.push_back(other.atom);
+  return atoms;
+}
+
+/// The points of a map's regions that are too large for waters.
+std::vector<bool> cores_of(const DensityMap& map) {
+  std::vector<bool> cores(map.grid.point_count());
+  for (const Region& region : regions_above(map, core_sigma * map.rms))
+    if (region.volume > water_volume)
+      for (const std::size_t point : region.points) cores[point] = true;
+  return cores;
+}
+
 }  // namespace
 
-Unmodelled find_unmodelled(const MapCoefficients& maps, std::span<const Scatterer> atoms,
-                           const Amplitudes& data) {
-  const DensityMap map = synthesise(data.cell, *data.group, maps.indices, maps.difference);
-  const NeighbourGrid close(atoms, data.cell, *data.group, peak_reach);
-  std::optional<NeighbourGrid> far;
-  Unmodelled found;
-  for (const Region& region : regions_above(map, contour_sigma * map.rms)) {
-    if (region.volume < least_blob_volume) {
-      for (const Peak& peak : region.peaks)
-        if (const auto atom = nearest_if_unturned(close, peak.position))
-          found.peaks.push_back({peak.position - in_double(atom->image.shift), peak.height / map.rms});
+bool Blobs::contain(const gemmi::Position& point) const {
+  const gemmi::Fractional x = cell.fractionalize(point);
+  return inside[point_index(size, gemmi::iround(x.x * size[0]), gemmi::iround(x.y * size[1]),
+                            gemmi::iround(x.z * size[2]))];
+}
+
+Blobs find_blobs(const MapCoefficients& maps, std::span<const Scatterer> atoms, const Amplitudes& data) {
+  const std::vector<bool> cores =
+      cores_of(synthesise(data.cell, *data.group, maps.indices, maps.difference, finest_blob_detail));
+  std::vector<Complex> blurred = maps.difference;
+  for (std::size_t i = 0; i < blurred.size(); ++i)
+    blurred[i] *= std::exp(-blob_blur / 4 * data.reflections[i].s2);
+  const DensityMap map = synthesise(data.cell, *data.group, maps.indices, blurred, finest_blob_detail);
+  Blobs blobs{{}, data.cell, map.grid.size(), std::vector<bool>(map.grid.point_count())};
+  const NeighbourGrid grid(atoms, data.cell, *data.group, blob_reach);
+  for (const Region& region : regions_above(map, blob_sigma * map.rms)) {
+    // The blur also joins a chain of waters, which has no core.
+    if (region.volume < least_blob_volume ||
+        std::ranges::none_of(region.points, [&](std::size_t point) { return cores[point]; }))
       continue;
-    }
-    if (!far) far.emplace(atoms, data.cell, *data.group, blob_reach);
+    for (const std::size_t point : region.points) blobs.inside[point] = true;
     // With the model's phases, what is missing appears at half its height (Luzzati 1953, Acta Cryst. 6, 142).
-    if (const auto atom = nearest_if_unturned(*far, region.centre))
-      found.blobs.push_back(
-          {region.centre - in_double(atom->image.shift), region.volume, 2 * region.electrons, atom->atom});
+    if (const auto atom = nearest_if_unturned(grid, region.centre))
+      blobs.list.push_back({region.centre - in_double(atom->image.shift), region.volume, 2 * region.electrons,
+                            atoms_lining(grid, region.centre, *atom)});
   }
-  std::ranges::stable_sort(found.blobs, std::greater{}, &Blob::electrons);
-  std::ranges::stable_sort(found.peaks, std::greater{}, &Peak::height);
+  std::ranges::stable_sort(blobs.list, std::greater{}, &Blob::electrons);
+  return blobs;
+}
+
+std::vector<Peak> lone_peaks(const DensityMap& difference, std::span<const Scatterer> atoms,
+                             const gemmi::SpaceGroup& group, const Blobs& blobs) {
+  const NeighbourGrid grid(atoms, difference.cell, group, peak_reach);
+  std::vector<Peak> peaks;
+  for (const Region& region : regions_above(difference, peak_sigma * difference.rms)) {
+    if (region.volume > water_volume) continue;
+    for (const Peak& peak : region.peaks)
+      if (const auto atom = nearest_if_unturned(grid, peak.position); atom && !blobs.contain(peak.position))
+        peaks.push_back({peak.position - in_double(atom->image.shift), peak.height / difference.rms});
+  }
+  std::ranges::stable_sort(peaks, std::greater{}, &Peak::height);
+  return peaks;
+}
+
+std::vector<PeakBesideModel> peaks_above(double sigmas, const DensityMap& map,
+                                         std::span<const Scatterer> atoms, const gemmi::SpaceGroup& group) {
+  const NeighbourGrid grid(atoms, map.cell, group, blob_reach);
+  std::vector<PeakBesideModel> found;
+  for (const Region& region : regions_above(map, sigmas * map.rms))
+    for (const Peak& peak : region.peaks)
+      if (const auto atom = nearest_if_unturned(grid, peak.position))
+        found.push_back({{peak.position - in_double(atom->image.shift), peak.height / map.rms},
+                         atom->atom,
+                         atom->distance});
+  std::ranges::stable_sort(found, std::greater{},
+                           [](const PeakBesideModel& each) { return each.peak.height; });
   return found;
 }
 

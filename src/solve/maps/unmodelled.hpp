@@ -8,19 +8,38 @@ namespace harker {
 /// Difference density that is too large for a water.
 struct Blob {
   gemmi::Position centre;
-  double volume = 0;     ///< A^3
-  double electrons = 0;  ///< above the contour
+  double volume = 0;               ///< A^3
+  double electrons = 0;            ///< above the contour: twice what the map shows
+  std::vector<int> nearest_atoms;  ///< to its centre, nearest first; at least one
+};
+
+/// Each once, in the copy that lies nearest to the atoms.
+struct Blobs {
+  std::vector<Blob> list;  ///< strongest first
+  gemmi::UnitCell cell;
+  GridSize size{};
+  std::vector<bool> inside;  ///< for each point of a grid over the cell
+
+  [[nodiscard]] bool contain(const gemmi::Position& point) const;
+};
+
+/// In the difference map, blurred so that the atoms of a weak ligand run together and stand out from the
+/// noise.
+Blobs find_blobs(const MapCoefficients& maps, std::span<const Scatterer> atoms, const Amplitudes& data);
+
+/// The peaks of a difference map that are as compact as a water, lie near the atoms and are in no blob. Each
+/// is given once, highest first, with its height in sigma.
+std::vector<Peak> lone_peaks(const DensityMap& difference, std::span<const Scatterer> atoms,
+                             const gemmi::SpaceGroup& group, const Blobs& blobs);
+
+struct PeakBesideModel {
+  Peak peak;  ///< its height is in sigma
   int nearest_atom = 0;
+  double distance = 0;
 };
 
-/// What the difference map shows beyond the model, each thing once, in the copy that lies nearest to the
-/// atoms.
-struct Unmodelled {
-  std::vector<Blob> blobs;  ///< strongest first
-  std::vector<Peak> peaks;  ///< outside the blobs, highest first; their heights are in sigma
-};
-
-Unmodelled find_unmodelled(const MapCoefficients& maps, std::span<const Scatterer> atoms,
-                           const Amplitudes& data);
+/// Every peak above `sigmas` once, in the copy that lies nearest to the atoms; highest first.
+std::vector<PeakBesideModel> peaks_above(double sigmas, const DensityMap& map,
+                                         std::span<const Scatterer> atoms, const gemmi::SpaceGroup& group);
 
 }  // namespace harker

@@ -73,8 +73,15 @@ void FreeAtoms::add_riders(gemmi::Residue& residue, std::span<const int> heavy, 
     const int parent = std::ranges::min(heavy, {}, [&](int i) {
       return std::pair{!hydrogen.same_conformer(*sources_[i]), hydrogen.pos.dist_sq(atoms[i].position)};
     });
+    // A hydrogen of one conformer may ride on an atom that all conformers share.
+    const int conformer =
+        altlocs[parent] == hydrogen.altloc
+            ? parent
+            : std::ranges::min(heavy, {}, [&](int i) { return altlocs[i] != hydrogen.altloc; });
     riders_.push_back({&hydrogen, frame_at(parent, topology), hydrogen.pos - atoms[parent].position,
-                       std::clamp(hydrogen.b_iso / atoms[parent].b, 1.0F, 1.5F)});
+                       std::clamp(hydrogen.b_iso / atoms[parent].b, 1.0F, 1.5F),
+                       atoms[conformer].occupancy > 0 ? hydrogen.occ / atoms[conformer].occupancy : 0,
+                       conformer});
   }
 }
 
@@ -117,7 +124,7 @@ std::vector<Scatterer> FreeAtoms::with_hydrogens(std::span<const Scatterer> move
   for (const Rider& rider : riders_) {
     const Scatterer& parent = moved[rider.frame[0]];
     all.push_back({parent.position + gemmi::Position(axes_of(rider.frame, moved).left_multiply(rider.offset)),
-                   gemmi::El::H, rider.hydrogen != nullptr ? rider.hydrogen->occ : parent.occupancy,
+                   gemmi::El::H, rider.occupancy_ratio * moved[rider.conformer].occupancy,
                    parent.b * rider.b_ratio});
   }
   return all;
@@ -127,6 +134,7 @@ void FreeAtoms::fold_in_hydrogens(std::vector<ScattererGradient>& gradients) con
   for (std::size_t i = 0; i < riders_.size(); ++i) {
     const ScattererGradient& hydrogen = gradients[atoms.size() + i];
     ScattererGradient& parent = gradients[riders_[i].frame[0]];
+    gradients[riders_[i].conformer].occupancy += riders_[i].occupancy_ratio * hydrogen.occupancy;
     parent.position += hydrogen.position;
     parent.b = parent.b.added_kI(riders_[i].b_ratio * hydrogen.b.trace() / 3);
   }

@@ -40,6 +40,8 @@ class FreeAtoms {
     std::array<int, 3> frame;  ///< its atom, and two more that fix the axes; -1 where there are none
     gemmi::Vec3 offset;        ///< along those axes
     float b_ratio;
+    float occupancy_ratio = 1;
+    int conformer = frame[0];  ///< the atom whose occupancy it follows
   };
 
   void add_riders(gemmi::Residue& residue, std::span<const int> heavy, const Topology& topology);

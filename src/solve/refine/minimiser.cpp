@@ -8,10 +8,12 @@ namespace {
 constexpr std::size_t remembered_steps = 5;
 /// Neighbours overlap, which makes the target stiffer than it is for atoms alone.
 constexpr double diagonal_factor = 1.5;
-/// Curvature that even an atom with no density has, so that it takes finite steps: by position, and by log B.
+/// Curvature that even an atom with no density has, so that it takes finite steps: by position, by log B, and
+/// by a parameter of a group.
 constexpr float least_position_curvature = 3.0F;
 constexpr float least_b_curvature = 1.0F;
-/// The longest shift in one pass: of an atom in A, and of log B or of a shape.
+constexpr float least_group_curvature = 30.0F;
+/// The longest shift in one pass: of an atom in A, and of any other parameter.
 constexpr float longest_move = 0.8F;
 constexpr float longest_change = 0.6F;
 /// A step that moves no atom further needs no new linearisation.
@@ -30,53 +32,85 @@ float limit_shifts(Eigen::VectorXf& shift, const Layout& layout, float limit) {
     if (length > limit) shift.segment<3>(3 * i) *= limit / length;
     longest = std::max(longest, std::min(length, limit));
   }
-  shift.tail(layout.displacements()) =
-      shift.tail(layout.displacements()).cwiseMax(-longest_change).cwiseMin(longest_change);
+  auto others = shift.tail(layout.size() - layout.positions());
+  others = others.cwiseMax(-longest_change).cwiseMin(longest_change);
   return longest;
 }
 
 }  // namespace
 
-Minimiser::Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, bool anisotropic)
+Minimiser::Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, Anisotropy anisotropy,
+                     std::span<AtomGroup> groups)
     : fit_(fit),
       model_(model),
       topology_(topology),
-      layout_{static_cast<int>(model.atoms.size()), anisotropic},
+      groups_(groups),
+      layout_{static_cast<int>(model.atoms.size()), anisotropy, parameter_count(groups_)},
       restraints_(topology, layout_) {}
 
 void Minimiser::begin_cycle(const Weights& weights) {
   weights_ = weights;
 
   last_step_.resize(0);
-  update_gradient();
+  const std::vector<ModelFit::Curvature> curvatures = fit_.curvatures(model_.atoms);
+  std::vector<ScattererGradient> gradients = xray_gradients();
+  balance_overall_b(gradients, curvatures);
+  set_gradient(std::move(gradients));
 
   const float before = expected_.sum();
   expected_.resize(layout_.size());
-  const std::vector<ModelFit::Curvature> curvatures = fit_.curvatures(model_.atoms);
   const auto factor = static_cast<float>(diagonal_factor * weights.xray);
   auto displacement = expected_.tail(layout_.displacements());
   for (int i = 0; i < layout_.atoms; ++i) {
     expected_.segment<3>(3 * i).setConstant(factor * curvatures[i].position + least_position_curvature);
     const float by_log_b = factor * curvatures[i].b * square(model_.atoms[i].b);
     displacement[i] = by_log_b + least_b_curvature;
-    // A unit of shape changes B along a random direction by the root of 2 / 15.
-    if (layout_.anisotropic)
+
+    if (layout_.has_shapes())
       displacement.segment<Layout::shape_components>(layout_.shape(i, 0))
-          .setConstant(by_log_b * 2 / 15 + least_b_curvature);
+          .setConstant(by_log_b * shape_over_b_curvature + least_b_curvature);
   }
+  expected_.segment(layout_.positions(), layout_.grouped) =
+      factor * group_curvature(groups_, curvatures).array() + least_group_curvature;
   for (Secant& secant : secants_) secant.change *= expected_.sum() / before;
 
   restraints_.configure(
       find_pairs(topology_, model_.atoms, model_.altlocs, fit_.data().cell, *fit_.data().group), weights,
       expected_.head(layout_.positions()).mean());
-  target_ = weights.xray * fit_.target() + restraints_.linearise(model_.atoms);
+  target_ =
+      xray_target(model_.atoms, Eigen::VectorXf::Zero(layout_.grouped)) + restraints_.linearise(model_.atoms);
 }
 
-void Minimiser::update_gradient() {
+std::vector<ScattererGradient> Minimiser::xray_gradients() {
   std::vector<ScattererGradient> gradients = fit_.gradient(model_.with_hydrogens(model_.atoms));
   model_.fold_in_hydrogens(gradients);
-  Eigen::VectorXf gradient =
-      static_cast<float>(weights_.xray) * parameter_gradient(model_.atoms, layout_, gradients);
+  return gradients;
+}
+
+void Minimiser::balance_overall_b(std::span<const ScattererGradient> gradients,
+                                  std::span<const ModelFit::Curvature> curvatures) {
+  double pull = 0;
+  double stiffness = 1e-30;
+  for (int i = 0; i < layout_.atoms; ++i) {
+    pull += gradients[i].b.trace();
+    stiffness += curvatures[i].b;
+  }
+  counter_pull_.resize(layout_.atoms);
+  for (int i = 0; i < layout_.atoms; ++i)
+    counter_pull_[i] = static_cast<float>(-pull * curvatures[i].b / stiffness);
+}
+
+double Minimiser::xray_target(std::span<const Scatterer> atoms, const Eigen::VectorXf& group_shift) const {
+  double sum = fit_.target() + group_energy(groups_, group_shift);
+  for (int i = 0; i < layout_.atoms; ++i) sum += counter_pull_[i] * atoms[i].b;
+  return weights_.xray * sum;
+}
+
+void Minimiser::set_gradient(std::vector<ScattererGradient> gradients) {
+  for (int i = 0; i < layout_.atoms; ++i) gradients[i].b = gradients[i].b.added_kI(counter_pull_[i] / 3);
+  Eigen::VectorXf gradient = parameter_gradient(model_.atoms, layout_, gradients);
+  gradient.segment(layout_.positions(), layout_.grouped) = group_gradient(groups_, gradients);
+  gradient *= static_cast<float>(weights_.xray);
   if (last_step_.size() > 0) secants_.push_back({std::exchange(last_step_, {}), gradient - gradient_});
   if (secants_.size() > remembered_steps) secants_.pop_front();
   gradient_ = std::move(gradient);
@@ -147,15 +181,18 @@ Eigen::VectorXf Minimiser::propose() {
 }
 
 double Minimiser::step() {
-  if (last_step_.size() > 0) update_gradient();
+  if (last_step_.size() > 0) set_gradient(xray_gradients());
   for (int attempt = 0; attempt < 3; ++attempt) {
     Eigen::VectorXf shift = propose();
     std::vector<Scatterer> moved = shifted(model_.atoms, layout_, shift);
+    auto grouped = shift.segment(layout_.positions(), layout_.grouped);
+    shift_groups(groups_, grouped, moved);
     model_.constrain(moved);
     fit_.set_atoms(model_.with_hydrogens(moved));
-    const double target = weights_.xray * fit_.target() + restraints_.linearise(moved);
+    const double target = xray_target(moved, grouped) + restraints_.linearise(moved);
     if (target < target_) {
       model_.atoms = std::move(moved);
+      accept_shift(groups_, grouped);
       last_step_ = std::move(shift);
       damping_ = std::max(1.0F, damping_ * 0.7F);
       return std::exchange(target_, target) - target;

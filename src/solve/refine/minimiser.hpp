@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "solve/refine/atom_groups.hpp"
 #include "solve/refine/free_atoms.hpp"
 #include "solve/refine/restraint_term.hpp"
-#include "solve/scattering/model_fit.hpp"
 
 namespace harker {
 
@@ -14,8 +14,9 @@ namespace harker {
 /// conjugate gradients.
 class Minimiser {
  public:
-  /// All three must outlive this, and `fit` must hold the atoms as they are.
-  Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, bool anisotropic);
+  /// What is referred to must outlive this, and `fit` must hold the atoms as they are.
+  Minimiser(ModelFit& fit, FreeAtoms& model, const Topology& topology, Anisotropy anisotropy,
+            std::span<AtomGroup> groups = {});
 
   /// Takes up new weights, neighbours and scales. Call it before the first step, and after changing `fit`.
   void begin_cycle(const Weights& weights);
@@ -30,7 +31,16 @@ class Minimiser {
     Eigen::VectorXf change;
   };
 
-  void update_gradient();
+  [[nodiscard]] std::vector<ScattererGradient> xray_gradients();
+  /// Sigma-A is that of the free set. The working set, which fits better, would raise the model's scale at
+  /// high resolution by lowering every B, only for the next scaling to undo it. A term linear in B cancels
+  /// that pull.
+  void balance_overall_b(std::span<const ScattererGradient> gradients,
+                         std::span<const ModelFit::Curvature> curvatures);
+  /// Weighted; `fit_` must hold these atoms.
+  [[nodiscard]] double xray_target(std::span<const Scatterer> atoms,
+                                   const Eigen::VectorXf& group_shift) const;
+  void set_gradient(std::vector<ScattererGradient> gradients);
   void update_curvature();
   [[nodiscard]] Eigen::VectorXf xray_product(const Eigen::VectorXf& p) const;
   [[nodiscard]] Eigen::VectorXf solve(Eigen::VectorXf residual, int most_iterations);
@@ -39,11 +49,13 @@ class Minimiser {
   ModelFit& fit_;
   FreeAtoms& model_;
   const Topology& topology_;
+  std::span<AtomGroup> groups_;  ///< their stiffness counts as part of the X-ray term
   Layout layout_;
   RestraintTerm restraints_;
   Weights weights_;
   double target_ = 0;
-  Eigen::VectorXf gradient_;  ///< of the weighted X-ray term; stale while there is a last_step_
+  std::vector<float> counter_pull_;  ///< the slope of that term for each atom
+  Eigen::VectorXf gradient_;         ///< of the weighted X-ray term; stale while there is a last_step_
   Eigen::VectorXf last_step_;
   Eigen::VectorXf expected_;  ///< its expected diagonal
   float damping_ = 1;

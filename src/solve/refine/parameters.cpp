@@ -41,22 +41,25 @@ std::vector<Scatterer> shifted(std::span<const Scatterer> atoms, const Layout& l
   for (int i = 0; i < layout.atoms; ++i) {
     result[i].position += gemmi::Position(shift[3 * i], shift[3 * i + 1], shift[3 * i + 2]);
     Shape shape = shape_of(atoms[i]);
-    if (layout.anisotropic) shape += displacement.segment<Layout::shape_components>(layout.shape(i, 0));
-    set_displacement(result[i], atoms[i].b * std::exp(displacement[i]), shape);
+    if (layout.has_shapes()) shape += displacement.segment<Layout::shape_components>(layout.shape(i, 0));
+    const float growth = std::exp(displacement[i]);
+    if (layout.anisotropy == Anisotropy::Tls) shape /= growth;
+    set_displacement(result[i], atoms[i].b * growth, shape);
   }
   return result;
 }
 
 Eigen::VectorXf parameter_gradient(std::span<const Scatterer> atoms, const Layout& layout,
                                    std::span<const ScattererGradient> gradients) {
-  Eigen::VectorXf result(layout.size());
+  Eigen::VectorXf result = Eigen::VectorXf::Zero(layout.size());
   auto displacement = result.tail(layout.displacements());
   for (int i = 0; i < layout.atoms; ++i) {
     for (int axis = 0; axis < 3; ++axis)
       result[3 * i + axis] = static_cast<float>(gradients[i].position.at(axis));
     const Shape by_shape = atoms[i].b * components_of(gradients[i].b);
-    displacement[i] = atoms[i].b * gradients[i].b.trace() + by_shape.dot(shape_of(atoms[i]));
-    if (layout.anisotropic) displacement.segment<Layout::shape_components>(layout.shape(i, 0)) = by_shape;
+    displacement[i] = atoms[i].b * gradients[i].b.trace();
+    if (layout.anisotropy != Anisotropy::Tls) displacement[i] += by_shape.dot(shape_of(atoms[i]));
+    if (layout.has_shapes()) displacement.segment<Layout::shape_components>(layout.shape(i, 0)) = by_shape;
   }
   return result;
 }

@@ -6,7 +6,10 @@
 #include <gemmi/assembly.hpp>
 
 #include "base/units.hpp"
+#include "solve/refine/conformers.hpp"
 #include "solve/refine/minimiser.hpp"
+#include "solve/refine/sites.hpp"
+#include "solve/refine/tls.hpp"
 #include "solve/refine/twin.hpp"
 #include "solve/refine/waters.hpp"
 #include "solve/restraints/geometry.hpp"
@@ -56,6 +59,13 @@ constexpr double distorted_bond_z = 8;
 constexpr double anisotropic_ratio = 14;
 constexpr double anisotropic_d_min = 1.65;
 constexpr double anisotropic_r = 0.3;
+/// TLS groups have about this many atoms, or more if they would have fewer working reflections than this. A
+/// model with a higher R-work has larger errors than its anisotropy.
+constexpr double tls_atoms = 400;
+constexpr double tls_reflections = 1500;
+constexpr double tls_r = 0.35;
+/// At lower resolution, the occupancy of a conformer cannot be told from its B.
+constexpr double occupancy_d_min = 2.2;
 /// At lower resolution, hydrogens do not lower R-free.
 constexpr double hydrogen_d_min = 2.4;
 constexpr double water_d_min = 2.8;
@@ -73,9 +83,10 @@ class Protocol {
  public:
   Protocol(Refinement& result, RefineOptions& options)
       : result_(result),
+        options_(options),
         topology_(build_topology(result.model, options.dictionary)),
         model_(result.model, topology_),
-        fit_(amplitudes_of(result.data), model_.with_hydrogens(model_.atoms)),
+        fit_(amplitudes_of(result.data), model_.with_hydrogens(model_.atoms), options.device),
         d_min_(fit_.data().d_min()) {
     result_.r_start = fit_.r_factors();
     match_overall_b();
@@ -103,11 +114,23 @@ class Protocol {
     add_twin_mates(result_.data, *result_.twin_law);
     Amplitudes data = amplitudes_of(result_.data);
     data.pair_twin_mates(*result_.twin_law);
-    fit_ = ModelFit(std::move(data), model_.with_hydrogens(model_.atoms));
+    fit_ = ModelFit(std::move(data), model_.with_hydrogens(model_.atoms), options_.device);
+  }
+
+  /// Not if the input is anisotropic already, or if each atom's own anisotropy may follow.
+  void choose_tls() {
+    if (data_allow_anisotropy() || fit_.r_factors().work > tls_r ||
+        std::ranges::any_of(model_.atoms, &Scatterer::is_anisotropic))
+      return;
+    groups_ = tls_groups(free_sites(result_.model), model_.atoms, fit_.curvatures(model_.atoms),
+                         result_.model.cell, std::max(tls_atoms, tls_reflections / reflections_per_atom()));
+    if (!groups_.empty()) anisotropy_ = Anisotropy::Tls;
   }
 
   void converge(int cycles) {
-    Minimiser minimiser(fit_, model_, topology_, result_.anisotropic);
+    std::erase_if(groups_, [](const AtomGroup& group) { return group.kind == AtomGroup::Kind::Conformers; });
+    std::ranges::move(conformers(), std::back_inserter(groups_));
+    Minimiser minimiser(fit_, model_, topology_, anisotropy_, groups_);
     for (int i = 0; i < cycles; ++i) {
       const double gain = cycle(fit_, minimiser, weights());
       match_overall_b();
@@ -130,16 +153,31 @@ class Protocol {
     fit_.update_scales();
   }
 
-  /// In the map of the model without its waters, some of which may stand in for a ligand.
-  void find_blobs() {
-    const std::span atoms = std::span(model_.atoms).first(topology_.atoms.size());
-    std::optional<ModelFit> dry;
-    if (atoms.size() < model_.atoms.size()) dry.emplace(fit_.data(), atoms);
-    Unmodelled found = find_unmodelled(map_coefficients(dry ? *dry : fit_), atoms, fit_.data());
+  /// Waters of the input may stand in for a ligand, so those that lie in a blob of the dry model are left
+  /// out. The others stay, since the map is cleaner with them.
+  void examine_blobs() {
+    const std::size_t covalent = topology_.atoms.size();
+    const std::span dry = std::span(model_.atoms).first(covalent);
+    std::vector<Scatterer> atoms = model_.with_hydrogens(model_.atoms);
+    std::optional<ModelFit> omit;
+    if (covalent < model_.atoms.size()) {
+      const Blobs suspects =
+          find_blobs(map_coefficients(omit.emplace(fit_.data(), dry, options_.device)), dry, fit_.data());
+      const auto waters_end = atoms.begin() + std::ssize(model_.atoms);
+      atoms.erase(std::remove_if(atoms.begin() + std::ssize(dry), waters_end,
+                                 [&](const Scatterer& water) { return suspects.contain(water.position); }),
+                  waters_end);
+      omit->set_atoms(atoms);
+      omit->update_solvent(atoms);
+      omit->update_scales();
+    }
+    const MapCoefficients maps = map_coefficients(omit ? *omit : fit_);
+    blobs_ = find_blobs(maps, dry, fit_.data());
     const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
-    for (const Blob& blob : found.blobs)
-      result_.blobs.push_back({blob, residue_name(sites[blob.nearest_atom])});
-    if (!dry) peaks_ = std::move(found.peaks);
+    for (const Blob& blob : blobs_.list)
+      result_.blobs.push_back({blob, residues_of(blob.nearest_atoms, sites)});
+    if (!options_.ligands.empty())
+      result_.ligands = fit_ligands(options_.ligands, {fit_.data(), dry, difference_map(maps), blobs_.list});
   }
 
   void update_waters() {
@@ -149,10 +187,11 @@ class Protocol {
             .make_short_name("W");
     for (int round = 0; round < water_rounds; ++round) {
       const MapCoefficients maps = map_coefficients(fit_);
-      if (!peaks_) peaks_ = find_unmodelled(maps, model_.atoms, fit_.data()).peaks;
+      const std::vector<Peak> peaks =
+          lone_peaks(difference_map(maps), model_.atoms, *fit_.data().group, blobs_);
       const std::size_t before = model_.atoms.size();
       prune(maps);
-      const int added = add_waters(result_.model, chain, *std::exchange(peaks_, std::nullopt));
+      const int added = add_waters(result_.model, chain, peaks);
       reload();
       converge(1);
       if (added < before / 200.0) break;
@@ -161,14 +200,18 @@ class Protocol {
   }
 
   void refine_anisotropy() {
-    if (d_min_ > anisotropic_d_min || reflections_per_atom() < anisotropic_ratio ||
-        fit_.r_factors().work > anisotropic_r)
-      return;
+    if (!data_allow_anisotropy() || fit_.r_factors().work > anisotropic_r) return;
+    anisotropy_ = Anisotropy::Free;
+
     result_.anisotropic = true;
     converge(3);
   }
 
   void finish() {
+    const std::vector<AtomGroup> refined = conformers();
+    result_.occupancy_groups = static_cast<int>(refined.size());
+    round_occupancies(refined, model_.altlocs, model_.atoms);
+    if (!refined.empty()) fit_.set_atoms(model_.with_hydrogens(model_.atoms));
     model_.store();
     result_.geometry = geometry_quality(topology_, model_.atoms);
     result_.r = fit_.r_factors();
@@ -177,24 +220,34 @@ class Protocol {
     for (const Scatterer& atom : model_.atoms)
       result_.mean_b += atom.b / static_cast<double>(model_.atoms.size());
     result_.maps = map_coefficients(fit_);
+    result_.density = std::make_shared<DensityMap>(
+        synthesise(result_.data.cell, *result_.data.group, result_.maps.indices, result_.maps.density));
+    result_.validation = validate(result_, topology_, model_);
+    const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
+    for (const AtomGroup& group : groups_) {
+      if (group.kind != AtomGroup::Kind::Tls) continue;
+      result_.tls.push_back(tls_record(group, sites, model_.atoms));
+      result_.tls.back().id = std::to_string(result_.tls.size());
+    }
     if (!topology_.held.empty())
       result_.findings.push_back(
           {"no_dictionary", fmt::format("There is no dictionary for {}, so the geometry was held as in the "
                                         "input. Give one with --ligand, or set CLIBD_MON.",
                                         fmt::join(topology_.held, ", "))});
-    const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
-    std::vector<std::string> inverted;
-    inverted.reserve(result_.geometry.inverted_centres.size());
-    for (const int atom : result_.geometry.inverted_centres)
-      inverted.push_back(sites[atom].atom->name + " of " + residue_name(sites[atom]));
-    if (!inverted.empty())
-      result_.findings.push_back({"inverted_centres", fmt::format("The hand is wrong at {}; rebuild there.",
-                                                                  fmt::join(inverted, ", "))});
   }
 
  private:
-  static std::string residue_name(const gemmi::const_CRA& site) {
-    return fmt::format("{} {}/{}", site.residue->name, site.chain->name, site.residue->seqid.str());
+  [[nodiscard]] DensityMap difference_map(const MapCoefficients& maps) const {
+    return synthesise(fit_.data().cell, *fit_.data().group, maps.indices, maps.difference);
+  }
+
+  [[nodiscard]] std::vector<AtomGroup> conformers() const {
+    if (d_min_ > occupancy_d_min) return {};
+    return conformer_groups(free_sites(result_.model), topology_, model_.atoms);
+  }
+
+  [[nodiscard]] bool data_allow_anisotropy() const {
+    return d_min_ <= anisotropic_d_min && reflections_per_atom() >= anisotropic_ratio;
   }
 
   [[nodiscard]] double reflections_per_atom() const {
@@ -232,7 +285,7 @@ class Protocol {
     std::optional<ModelFit> coarse;
     if (limit > d_min_) coarse = fit_.to_resolution(limit, model_.with_hydrogens(model_.atoms));
     ModelFit& fit = coarse ? *coarse : fit_;
-    Minimiser minimiser(fit, model_, topology_, false);
+    Minimiser minimiser(fit, model_, topology_, Anisotropy::Kept);
     for (int i = 0; i < cycles; ++i, now.jelly /= std::numbers::sqrt2) cycle(fit, minimiser, now);
     if (coarse) refresh();
   }
@@ -273,6 +326,7 @@ class Protocol {
   }
 
   Refinement& result_;
+  const RefineOptions& options_;
   Topology topology_;
   FreeAtoms model_;
   ModelFit fit_;
@@ -280,7 +334,9 @@ class Protocol {
   std::vector<Scatterer> masked_ = model_.atoms;  ///< where the atoms were when the solvent mask was made
   bool distorted_ = geometry_quality(topology_, model_.atoms).rmsz_bond > distorted_bond_z;
   double weight_ = usual_weight;
-  std::optional<std::vector<Peak>> peaks_;  ///< of the present difference map, if it has been searched
+  Anisotropy anisotropy_ = Anisotropy::Kept;
+  std::vector<AtomGroup> groups_;
+  Blobs blobs_;
 };
 
 }  // namespace
@@ -292,9 +348,10 @@ void run_protocol(Refinement& result, RefineOptions& options, const Progress& pr
   protocol.look_for_twin();
 
   protocol.add_hydrogens();
+  protocol.choose_tls();
   protocol.converge(most_cycles);
   progress(0.6);
-  protocol.find_blobs();
+  protocol.examine_blobs();
   if (options.waters) protocol.update_waters();
   progress(0.85);
   protocol.refine_anisotropy();

@@ -36,11 +36,11 @@ void RestraintTerm::write_displacement_rows(std::span<const Scatterer> atoms, st
   for (const NearbyPairs::Alike& pair : piece.share(pairs_.alike)) {
     write_difference(pair.a, pair.b, pair.weight / weights_.b_sigma);
     // Shapes are not compared beyond one angle, where a neighbour may be a turned symmetry copy.
-    for (int k = 0; layout_.anisotropic && pair.bonded && k < Layout::shape_components; ++k)
+    for (int k = 0; layout_.has_shapes() && pair.bonded && k < Layout::shape_components; ++k)
       write_difference(layout_.shape(pair.a, k), layout_.shape(pair.b, k),
                        pair.weight / weights_.shape_sigma);
   }
-  if (!layout_.anisotropic) return;
+  if (!layout_.has_shapes()) return;
   for (int i = layout_.atoms * piece.number / piece.of; i < layout_.atoms * (piece.number + 1) / piece.of;
        ++i) {
     const float weight = 1 / (i < std::ssize(topology_.atoms) ? sphere_sigma : water_sphere_sigma);
@@ -79,7 +79,7 @@ double RestraintTerm::linearise(std::span<const Scatterer> atoms) {
   std::vector<float> values(layout_.displacements());
   for (int i = 0; i < layout_.atoms; ++i) {
     values[i] = std::log(atoms[i].b);
-    if (layout_.anisotropic) Shape::Map(&values[layout_.shape(i, 0)]) = shape_of(atoms[i]);
+    if (layout_.has_shapes()) Shape::Map(&values[layout_.shape(i, 0)]) = shape_of(atoms[i]);
   }
   displacement_rows_.fill([&](Rows<1>::Piece& piece) { write_displacement_rows(atoms, values, piece); });
   return position_rows_.energy() + displacement_rows_.energy();
@@ -97,15 +97,15 @@ void RestraintTerm::add_product(const Eigen::VectorXf& p, Eigen::VectorXf& sum) 
 
 void RestraintTerm::factorise(const Eigen::VectorXf& diagonal) {
   position_factor_.factorise(position_rows_, diagonal.head(layout_.positions()));
-  displacement_diagonal_ = diagonal.tail(layout_.displacements());
+  other_diagonal_ = diagonal.tail(layout_.grouped + layout_.displacements());
   for (const Rows<1>::Piece& piece : displacement_rows_.pieces())
     for (const Rows<1>::Entry& entry : piece.entries)
-      displacement_diagonal_[entry.site] += entry.slope[0] * entry.slope[0];
+      other_diagonal_[layout_.grouped + entry.site] += entry.slope[0] * entry.slope[0];
 }
 
 Eigen::VectorXf RestraintTerm::precondition(Eigen::VectorXf residual) const {
   position_factor_.solve_in_place(residual.head(layout_.positions()));
-  residual.tail(layout_.displacements()).array() /= displacement_diagonal_.array();
+  residual.tail(other_diagonal_.size()).array() /= other_diagonal_.array();
   return residual;
 }
 

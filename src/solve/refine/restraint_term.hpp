@@ -45,7 +45,7 @@ class RestraintTerm {
   Rows<3> position_rows_;
   Rows<1> displacement_rows_;
   EnvelopeCholesky position_factor_;
-  Eigen::VectorXf displacement_diagonal_;
+  Eigen::VectorXf other_diagonal_;  ///< of the parameters after the positions
 };
 
 }  // namespace harker

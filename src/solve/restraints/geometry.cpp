@@ -181,9 +181,14 @@ GeometryQuality geometry_quality(const Topology& topology, Atoms atoms) {
   const auto [bond_z, bond] = spread_of<bond_deviation>(topology.bonds, atoms);
   const auto [angle_z, angle] = spread_of<angle_deviation>(topology.angles, atoms);
   GeometryQuality quality{bond_z, angle_z, bond, degrees(angle)};
-  for (const Restraint& centre : topology.chiralities)
-    if (!centre.held && chirality_deviation(centre, atoms).value / centre.value < -1)
-      quality.inverted_centres.push_back(centre.atoms[0]);
+  for (const Restraint& centre : topology.chiralities) {
+    constexpr double outlier_z = 4;
+    const double deviation = chirality_deviation(centre, atoms).value;
+    const ChiralOutlier found{centre.atoms[0], deviation / centre.sigma,
+                              centre.period == 1 && deviation / centre.value < -1};
+    if (!centre.held && (found.inverted || std::abs(found.z) > outlier_z))
+      quality.chiral_outliers.push_back(found);
+  }
   return quality;
 }
 

@@ -14,7 +14,7 @@ constexpr double search_radius = 4.4;
 constexpr float spring_radius = 4.2F;
 /// Contacts are listed while they are within this of their limit.
 constexpr float contact_margin = 0.7F;
-constexpr float contact_sigma = 0.25F;
+constexpr float contact_sigma = 0.2F;
 /// What a hydrogen bond, and a torsion, allow two atoms to overlap.
 constexpr float hydrogen_bond_overlap = 0.35F;
 constexpr float torsion_overlap = 0.55F;
@@ -124,9 +124,7 @@ void write_distances(std::span<const PairRestraint> restraints, const std::vecto
   for (const PairRestraint& pair : restraints) {
     const bool turned = pair.image.rotation != 0;
     const gemmi::Mat33& rotation = rotations[pair.image.rotation];
-    const gemmi::Vec3& b = atoms[pair.b].position;
-    const gemmi::Vec3 r =
-        (turned ? rotation.multiply(b) : b) + in_double(pair.image.shift) - atoms[pair.a].position;
+    const gemmi::Vec3 r = separation(pair, rotations, atoms);
     if (sides == Sides::TooClose && r.length_sq() >= square(pair.distance)) continue;
     const double length = r.length() + 1e-9;
     const gemmi::Vec3 slope = r * (weight / (pair.sigma * length));

@@ -27,6 +27,14 @@ struct NearbyPairs {
 NearbyPairs find_pairs(const Topology& topology, std::span<const Scatterer> atoms, std::string_view altlocs,
                        const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group);
 
+/// From the first atom of a pair to the image of the second.
+inline gemmi::Vec3 separation(const PairRestraint& pair, std::span<const gemmi::Mat33> rotations,
+                              std::span<const Scatterer> atoms) {
+  const gemmi::Vec3& b = atoms[pair.b].position;
+  return (pair.image.rotation != 0 ? rotations[pair.image.rotation].multiply(b) : b) +
+         in_double(pair.image.shift) - atoms[pair.a].position;
+}
+
 /// Writes a piece's share of the topology's links, and of the contacts that are too close.
 void write_contact_rows(const Topology& topology, const NearbyPairs& pairs, std::span<const Scatterer> atoms,
                         Rows<3>::Piece& piece);

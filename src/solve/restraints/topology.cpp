@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/units.hpp"
+#include "solve/restraints/glycosides.hpp"
 #include "solve/restraints/held_geometry.hpp"
 #include "solve/restraints/ncs.hpp"
 
@@ -16,6 +17,8 @@ constexpr double longest_link = 2.4;
 constexpr double longest_link_in_sequence = 3.0;
 /// Unbonded cysteines come no closer than 3.4 A.
 constexpr double longest_disulfide = 3.0;
+/// Far shorter than any contact between carbon and a polar atom.
+constexpr double longest_glycoside = 2.0;
 
 /// The sites of one residue.
 struct Range {
@@ -52,6 +55,7 @@ class Builder {
     const NeighbourGrid grid(atoms_, model_.cell, *model_.find_spacegroup(), longest_disulfide);
     link_polymers();
     link_disulfides(grid);
+    link_glycosides(grid);
     restrain_monomers();
     for (std::vector<Restraint>* list :
          {&topology_.bonds, &topology_.angles, &topology_.torsions, &topology_.chiralities})
@@ -201,6 +205,26 @@ class Builder {
          {std::tuple{"SG", "+SG", 2.031F, 0.02F}, {"CB", "+SG", 3.03F, 0.04F}, {"SG", "+CB", 3.03F, 0.04F}}) {
       const PairRestraint pair{find(link, first), find(link, second), image, length, sigma};
       if (pair.a >= 0 && pair.b >= 0) topology_.links.push_back(pair);
+    }
+  }
+
+  /// A pyranose that lacks its O1 is joined to the oxygen or amide nitrogen that has taken that atom's place.
+  void link_glycosides(const NeighbourGrid& grid) {
+    for (int a = 0; a < std::ssize(sites_); ++a) {
+      const gemmi::Residue& sugar = *sites_[a].residue;
+      if (sites_[a].atom->name != "C1" || sugar.find_atom("O1", '*') != nullptr ||
+          !is_pyranose(dictionary_.find(sugar.name)))
+        continue;
+      for (const Neighbour& other : grid.near(atoms_[a].position)) {
+        const gemmi::const_CRA& site = sites_[other.atom];
+        if (other.distance > longest_glycoside || !other.image.is_identity() || site.residue == &sugar)
+          continue;
+        const std::optional<DictionaryEntry> entry =
+            glycosidic_link(site.atom->name, dictionary_.find(site.residue->name));
+        for (const Conformer& link : conformers(residue_of(a), residue_of(other.atom)))
+          if (entry && find(link, "C1") == a && find(link, "+" + site.atom->name) == other.atom)
+            apply(*entry, link);
+      }
     }
   }
 

@@ -6,6 +6,7 @@
 #include "compute/parallel.hpp"
 #include "formats/models/model_file.hpp"
 #include "solve/refine/free_atoms.hpp"
+#include "solve/restraints/geometry.hpp"
 #include "support/files.hpp"
 #include "support/planted_crystal.hpp"
 
@@ -77,6 +78,24 @@ TEST(Refine, FindsTheLigandAndTheWatersThatWereLeftOut) {
   EXPECT_GT(right, 0.9 * result.waters);
 }
 
+TEST(Refine, WatersThatStandInForALigandDoNotHideIt) {
+  const gemmi::Structure truth = read_model(testing::source_path("examples/1hpv.pdb"));
+  gemmi::Structure start = truth;
+  std::vector<gemmi::Residue>& others = start.first_model().chains.at(2).residues;
+  const gemmi::Residue ligand = others.front();
+  others.erase(others.begin());
+  for (std::size_t i = 0; i < ligand.atoms.size(); i += 2) {
+    gemmi::Residue water = others.back();
+    water.seqid.num = *water.seqid.num + 1;
+    water.atoms[0].pos = ligand.atoms[i].pos;
+    others.push_back(water);
+  }
+  const Refinement result = refine(start, amplitudes_from(truth, 2.6), {.waters = false});
+  ASSERT_FALSE(result.blobs.empty());
+  EXPECT_LT(result.blobs[0].blob.centre.dist(gemmi::calculate_center_of_mass(ligand).get()), 2.5);
+  EXPECT_GT(result.blobs[0].blob.volume, 100);
+}
+
 TEST(Refine, HoldsAnUnknownLigandAndPrunesAFalseWaterUnlessToldNotTo) {
   gemmi::Structure model = small_crystal();
   const MergedData data = amplitudes_from(model, 2.6);
@@ -146,9 +165,61 @@ TEST(Refine, TheAnomalousMapIsPositiveAtSulfurUnlessTheMatesAreSwapped) {
     data.reflections[i].amplitude.plus = {std::abs(f[i] + Complex(0, 1) * f2[i]), 1};
     data.reflections[i].amplitude.minus = {std::abs(f[i] - Complex(0, 1) * f2[i]), 1};
   }
-  EXPECT_GT(refine(model, data, {}).anomalous_z, 10);
+  const Refinement result = refine(model, data, {});
+  EXPECT_GT(result.anomalous_z, 10);
+  ASSERT_EQ(std::ssize(result.anomalous_peaks), std::ranges::count(atoms, gemmi::El::S, &Scatterer::element));
+  for (const AnomalousPeak& peak : result.anomalous_peaks) {
+    EXPECT_TRUE(peak.nearest_atom.starts_with('S')) << peak.nearest_atom;
+    EXPECT_LT(peak.distance, 0.4);
+  }
   for (MergedReflection& r : data.reflections) std::swap(r.amplitude.plus, r.amplitude.minus);
   EXPECT_TRUE(has_finding(refine(model, data, {}), "anomalous_sign"));
+  gemmi::Structure without_sulfur = model;
+  for (const gemmi::CRA site : without_sulfur.first_model().all())
+    if (site.atom->element == gemmi::El::S) site.atom->element = gemmi::El::Si;
+  EXPECT_TRUE(has_finding(refine(without_sulfur, data, {}), "anomalous_sign"));
+}
+
+TEST(Validation, NamesWhatWasPlanted) {
+  gemmi::Structure alone = small_crystal();
+ set_crystal(alone, {50, 50, 50, 90, 90, 90}, gemmi::get_spacegroup_p1());
+ Refinement result = refine(alone, amplitudes_from(alone, 2.5), {.waters = false});
+  EXPECT_TRUE(result.validation.centres.empty());
+  EXPECT_TRUE(result.validation.peptides.empty());
+  for (const Validation::Clash& clash : result.validation.clashes) EXPECT_GT(clash.distance, 2.5);
+  ASSERT_EQ(result.validation.residues.size(), 99U);
+  for (const Validation::Residue& residue : result.validation.residues) EXPECT_GT(residue.correlation, 0.95);
+
+  Dictionary dictionary;
+  const Topology topology = build_topology(result.model, dictionary);
+  std::vector<gemmi::Residue>& residues = result.model.first_model().chains[0].residues;
+  std::vector<gemmi::Atom>& alanine = residues[21].atoms;
+  alanine.back().pos = alanine[1].pos * 2 - alanine.back().pos;
+  residues[98].atoms.back().pos = residues[40].atoms.back().pos + gemmi::Position(1.5, 0, 0);
+  std::vector<gemmi::Atom>& glycine = residues[50].atoms;
+  const gemmi::Vec3 bond = gemmi::Vec3(glycine[0].pos - residues[49].atoms[2].pos).normalized();
+  glycine[1].pos =
+      glycine[0].pos + gemmi::Position(gemmi::rotate_about_axis(glycine[1].pos - glycine[0].pos, bond, 1));
+  const FreeAtoms free(result.model, topology);
+  result.geometry = geometry_quality(topology, free.atoms);
+  const Validation planted = validate(result, topology, free);
+  ASSERT_EQ(planted.centres.size(), 1U);
+  EXPECT_EQ(planted.centres[0].atom, "CA of ALA A/22");
+  EXPECT_TRUE(planted.centres[0].inverted);
+  ASSERT_EQ(planted.peptides.size(), 1U);
+  EXPECT_EQ(planted.peptides[0].residue, "GLY A/51");
+  EXPECT_TRUE(std::ranges::any_of(planted.clashes, [](const Validation::Clash& clash) {
+    return clash.first == "NH2 of ARG A/41" && clash.second.ends_with("PHE A/99") &&
+           std::abs(clash.distance - 1.5) < 1e-3;
+  }));
+}
+
+TEST(Validation, AResidueThatTheCrystalLacksCorrelatesWorst) {
+  gemmi::Structure truth = small_crystal();
+  truth.first_model().chains[0].residues[5].atoms.resize(5);
+  const Refinement result = refine(small_crystal(), amplitudes_from(truth, 2.5), {.waters = false});
+  EXPECT_EQ(std::ranges::min(result.validation.residues, {}, &Validation::Residue::correlation).name,
+            "TRP A/6");
 }
 
 TEST(Refine, TooFewReflectionsAreAFailure) {

@@ -56,7 +56,8 @@ TEST(Topology, BondsAreExactlyThePairsAtCovalentDistance) {
     for (int b = 0; b < a; ++b)
       ASSERT_EQ(gemmi::in_vector(b, topology.atoms[a].bonded), atoms[a].position.dist(atoms[b].position) < 2);
   EXPECT_EQ(topology.held, std::vector<std::string>{"478"});
-  EXPECT_TRUE(geometry_quality(topology, atoms).inverted_centres.empty());
+  EXPECT_TRUE(
+      std::ranges::none_of(geometry_quality(topology, atoms).chiral_outliers, &ChiralOutlier::inverted));
   EXPECT_EQ(topology.ncs_partners[10], 10 + gemmi::count_atom_sites(model.first_model().chains[0]));
 }
 
@@ -106,6 +107,26 @@ TEST(Topology, CisPeptidesDisulfidesAndNucleotidesOfDepositedModelsAreFound) {
   EXPECT_LT(geometry_quality(links, covalent_atoms(trna)).rmsz_bond, 2);
 }
 
+TEST(Topology, JoinsTheSugarsOfAGlycanToEachOtherAndToAsparagine) {
+  SKIP_WITHOUT_MEASURED_DATA();
+  const gemmi::Structure model =
+      read_model(testing::measured_data("structures/fc-receptor-3ay4/final.pdb.gz"));
+  const Topology topology = topology_of(model);
+  const std::vector<gemmi::const_CRA> sites = covalent_sites(model);
+  std::ptrdiff_t links = 0;
+  for (const Restraint& bond : topology.bonds) {
+    const gemmi::const_CRA& a = sites[bond.atoms[0]];
+    const gemmi::const_CRA& b = sites[bond.atoms[1]];
+    if (a.residue == b.residue || (a.atom->name != "C1" && b.atom->name != "C1")) continue;
+    EXPECT_FALSE(bond.held);
+    EXPECT_NEAR(a.atom->pos.dist(b.atom->pos), bond.value, 0.1);
+    ++links;
+  }
+  EXPECT_EQ(links,
+            std::ranges::count(model.connections, gemmi::Connection::Covale, &gemmi::Connection::type));
+  EXPECT_GT(links, 10);
+}
+
 TEST(NeighbourGrid, FindsWhatASearchOfEveryImageFinds) {
   const gemmi::UnitCell cell(4.5, 13, 17, 90, 117, 90);
   const gemmi::SpaceGroup& group = *gemmi::find_spacegroup_by_name("C 1 2 1");
@@ -148,7 +169,7 @@ TEST(RestraintTerm, ItsGradientAgreesWithFiniteDifferences) {
   EXPECT_FALSE(pairs.copies.empty());
   // The rigid-bond restraint takes a bond's direction as fixed, so positions are checked without it.
   for (const bool anisotropic : {false, true}) {
-    const Layout layout{static_cast<int>(atoms.size()), anisotropic};
+    const Layout layout{static_cast<int>(atoms.size()), anisotropic ? Anisotropy::Free : Anisotropy::Kept};
     RestraintTerm term(topology, layout);
     term.configure(pairs, {1, 0.3, 0.2, 0.1, 1}, 100);
     term.linearise(atoms);
