@@ -182,8 +182,8 @@ TEST(Refine, TheAnomalousMapIsPositiveAtSulfurUnlessTheMatesAreSwapped) {
 
 TEST(Validation, NamesWhatWasPlanted) {
   gemmi::Structure alone = small_crystal();
- set_crystal(alone, {50, 50, 50, 90, 90, 90}, gemmi::get_spacegroup_p1());
- Refinement result = refine(alone, amplitudes_from(alone, 2.5), {.waters = false});
+  set_crystal(alone, {50, 50, 50, 90, 90, 90}, gemmi::get_spacegroup_p1());
+  Refinement result = refine(alone, amplitudes_from(alone, 2.5), {.waters = false});
   EXPECT_TRUE(result.validation.centres.empty());
   EXPECT_TRUE(result.validation.peptides.empty());
   for (const Validation::Clash& clash : result.validation.clashes) EXPECT_GT(clash.distance, 2.5);
