@@ -10,7 +10,26 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from common import REFEREE, harker, print_header, print_row, referee, referee_json
+from common import REFEREE, Json, harker, print_header, print_row, referee, referee_json
+
+
+def planted_findings(recipe: Json) -> dict[str, bool]:
+    """For each finding that a recipe can plant, whether this one does."""
+    return {
+        "ice_rings": "ice" in recipe,
+        "extra_lattice": "second_lattice" in recipe,
+        "twinning": "twin_fraction" in recipe,
+        "axis_reversed": "reversed_axis" in recipe,
+        "beam_centre_moved": recipe.get("beam_error", 0) > 4,
+        "frames_rejected": "blank" in recipe,
+    }
+
+
+def describe_findings(codes: set[str], recipe: Json) -> str:
+    planted = planted_findings(recipe)
+    found = [code if planted.get(code, True) else f"UNPLANTED:{code}" for code in sorted(codes)]
+    missed = [f"MISSED:{code}" for code, is_planted in planted.items() if is_planted and code not in codes]
+    return " ".join(found + missed)
 
 
 def main() -> None:
@@ -37,7 +56,7 @@ def main() -> None:
         sweep = Path(referee("sweep", name)[-1])
         with tempfile.TemporaryDirectory() as folder:
             run = harker(Path(folder), "run", sweep / "frames", "--resolution", recipe["d_edge"])
-            findings = " ".join(sorted({finding["code"] for finding in run.report["findings"]}))
+            findings = describe_findings({finding["code"] for finding in run.report["findings"]}, recipe)
             score = (
                 referee_json(
                     "score", "merged", run.folder / "merged.mtz", sweep / "truth.mtz", recipe["d_edge"]

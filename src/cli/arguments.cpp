@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <gemmi/symmetry.hpp>
+#include <sstream>
 
 #include "base/errors.hpp"
 
@@ -20,6 +21,23 @@ const gemmi::SpaceGroup* chiral_group(const std::string& name) {
         "--space-group {}: a macromolecule cannot have mirror or inversion symmetry; name a chiral group",
         name));
   return group;
+}
+
+/// The numbers may come as one word or as several.
+std::array<double, 6> cell_from(const std::vector<std::string>& words) {
+  const std::string text = CLI::detail::join(words, " ");
+  std::istringstream numbers(text);
+  std::array<double, 6> cell{};
+  for (double& number : cell) numbers >> number;
+  const auto [a, b, c, alpha, beta, gamma] = cell;
+  const double half_sum = (alpha + beta + gamma) / 2;
+  const bool is_cell = std::min({a, b, c}) >= 2 && std::max({a, b, c}) <= 5000 && half_sum < 179 &&
+                       std::max({alpha, beta, gamma}) < half_sum - 1;
+  if (std::string rest; !numbers || numbers >> rest || !is_cell)
+    throw InputError(fmt::format(
+        "--cell {}: this is not a cell; give three edges in A and three angles, as in 78,78,37,90,90,90",
+        text));
+  return cell;
 }
 
 }  // namespace
@@ -71,7 +89,19 @@ void add_header_options(CLI::App& command, Options& options) {
       ->group(group);
 }
 
-void add_frames_option(CLI::App& command, Options& options) {
+void add_frames_options(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--cell", [&](const auto& words) { options.cell = cell_from(words); },
+          "The cell to look for first, with any centring")
+      ->type_name("A,B,C,ALPHA,BETA,GAMMA")
+      ->expected(1, 6)
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command
+      .add_option("--mask", options.mask,
+                  "Pixels to leave out: XDS's UNTRUSTED_ lines, a DIALS mask, or an array")
+      ->type_name("FILE");
   command
       .add_option_function<std::string>(
           "--frames", [&](const std::string& text) { options.frames = parse_frame_ranges(text); },

@@ -10,7 +10,7 @@ namespace harker {
 
 void add_output_options(CLI::App& command, Options& options);
 void add_header_options(CLI::App& command, Options& options);
-void add_frames_option(CLI::App& command, Options& options);
+void add_frames_options(CLI::App& command, Options& options);
 void add_data_options(CLI::App& command, Options& options);
 /// Adds --model, which the other two need.
 CLI::Option* add_model_option(CLI::App& command, Options& options, const std::string& description);

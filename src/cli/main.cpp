@@ -59,7 +59,7 @@ class CommandLine {
     add_placement_options(command, options_);
     add_refinement_options(command, options_);
     add_data_options(command, options_);
-    add_frames_option(command, options_);
+    add_frames_options(command, options_);
     add_header_options(command, options_);
     executes(command, Command::Run);
   }
@@ -88,7 +88,7 @@ class CommandLine {
   void add_index() {
     CLI::App& command = add_command("index", "Spots, lattice and geometry alone",
                                     "A master file, a folder, or frames", "harker index lysozyme_0001.cbf");
-    add_frames_option(command, options_);
+    add_frames_options(command, options_);
     add_header_options(command, options_);
     executes(command, Command::Index);
   }

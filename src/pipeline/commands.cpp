@@ -35,9 +35,10 @@ bool starts_from_frames(Command command, const Options& options) {
     throw InputError(input, "`harker index` takes frames, and these are reflections; use `harker run`");
   if (options.inputs.size() > 1)
     throw InputError(options.inputs[1], "a run takes one file of reflections; leave this one out");
-  if (options.beam_px || options.distance_mm)
-    throw InputError(input,
-                     "--beam and --distance apply to frames, and these are reflections; leave them out");
+  if (options.beam_px || options.distance_mm || options.cell || !options.mask.empty())
+    throw InputError(
+        input,
+        "--beam, --distance, --cell and --mask apply to frames, and these are reflections; leave them out");
   return false;
 }
 

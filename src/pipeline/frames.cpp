@@ -50,12 +50,6 @@ std::vector<FrameSet> open_sweeps(Run& run) {
               ? "it holds no frames; check that the collection wrote any"
               : fmt::format("its frames are in {}, which cannot be opened; put the data files beside it",
                             frames.missing_files.front().string()));
-    if (std::abs(frames.sweep.wavelength / sweeps.front().sweep.wavelength - 1) > 1e-4)
-      throw InputError(
-          frames.path,
-          fmt::format("its wavelength is not that of {}, and a run merges all its sweeps; run each "
-                      "wavelength apart",
-                      sweeps.front().path.string()));
   }
   return sweeps;
 }
@@ -63,7 +57,8 @@ std::vector<FrameSet> open_sweeps(Run& run) {
 [[noreturn]] void fail_without_lattice(std::size_t spot_count) {
   throw ScienceFailure(fmt::format(
       "No lattice explains the {} spots that were found. If the frames show a diffraction pattern, check "
-      "the geometry with `harker show`, and correct it with --beam, --distance or --wavelength.",
+      "the geometry with `harker show`, and correct it with --beam, --distance or --wavelength, or give "
+      "--cell.",
       spot_count));
 }
 
@@ -78,7 +73,7 @@ std::vector<FrameSet> open_sweeps(Run& run) {
 }
 
 /// Sparse sweeps, as of a small molecule, index far more surely together if they are of one mounting.
-void index_sparse_sweeps_together(std::span<Job> jobs) {
+void index_sparse_sweeps_together(std::span<Job> jobs, const GivenCell& given) {
   constexpr std::size_t sparse = 150;
   if (jobs.size() < 2 ||
       std::ranges::none_of(jobs, [](const Job& job) { return job.found.spots.size() < sparse; }))
@@ -86,7 +81,7 @@ void index_sparse_sweeps_together(std::span<Job> jobs) {
   std::vector<SweepSpots> sweeps;
   sweeps.reserve(jobs.size());
   for (const Job& job : jobs) sweeps.push_back({&job.frames->sweep, job.found.spots});
-  std::vector<std::optional<Indexing>> fits = index_together(sweeps);
+  std::vector<std::optional<Indexing>> fits = index_together(sweeps, given);
   for (std::size_t i = 0; i < jobs.size(); ++i)
     if (jobs[i].found.spots.size() < sparse && fits[i] && fits[i]->indexed_fraction() > 0.5)
       jobs[i].found.lattices = {std::move(*fits[i])};
@@ -103,19 +98,20 @@ std::vector<Job> index_sweeps(Run& run, std::span<FrameSet> sweeps) {
                     {sweeps[i].source.get(), sweeps[i].sweep.detector.size_px, sweeps[i].mask}});
   if (std::ranges::all_of(sweeps, [](const FrameSet& frames) { return frames.sweep.step == 0; }))
     fail_on_stills(jobs.front());
+  const GivenCell given = given_cell(run.options);
   std::size_t spot_count = 0;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Sweep& sweep = sweeps[i].sweep;
     if (sweep.step == 0) continue;
     if (!sweep.detector.counts_photons) sweep.detector = with_measured_noise(jobs[i].reader, sweep);
     jobs[i].found = read_frames(run, "index", jobs[i], sweep.frame_count(),
-                                [&](const FrameReader& reader) { return bootstrap(reader, sweep); });
+                                [&](const FrameReader& reader) { return bootstrap(reader, sweep, given); });
     jobs[i].reader.mask.add(jobs[i].found.hot_pixels);
     jobs[i].reader.mask.add(jobs[i].found.shadows);
     spot_count += jobs[i].found.spots.size();
     stage.progress()(static_cast<double>(i + 1) / static_cast<double>(jobs.size()));
   }
-  index_sparse_sweeps_together(jobs);
+  index_sparse_sweeps_together(jobs, given);
 
   const auto has_none = [](const Job& job) { return job.found.lattices.empty(); };
   if (std::ranges::all_of(jobs, has_none)) fail_without_lattice(spot_count);
@@ -137,7 +133,7 @@ void index_xds_spots(Run& run) {
   SweepRecord record(run, input.geometry, 0, 1);
   if (input.geometry.sweep.step == 0)
     throw InputError(input.geometry.path, "its OSCILLATION_RANGE= is 0; give the spots of a rotation sweep");
-  const Bootstrap found = bootstrap(input.spots, input.geometry.sweep);
+  const Bootstrap found = bootstrap(input.spots, input.geometry.sweep, given_cell(run.options));
   if (found.lattices.empty()) fail_without_lattice(input.spots.size());
   record.indexed(found);
   record.finished(found.lattices.front().lattice.sweep, {});

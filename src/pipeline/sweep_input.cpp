@@ -11,6 +11,14 @@ FrameOptions frame_options(const Options& options) {
   return {options.beam_px, options.distance_mm, options.wavelength, options.frames, options.mask};
 }
 
+GivenCell given_cell(const Options& options) {
+  if (!options.cell) return {};
+  const gemmi::UnitCell cell(*options.cell);
+  if (options.space_group != nullptr) return {cell, std::string(1, options.space_group->centring_type())};
+  const bool is_hexagonal = std::abs(cell.gamma - 120) < 1;
+  return {cell, is_hexagonal ? "PR" : "PABCIF"};
+}
+
 Json sweep_json(const Sweep& sweep) {
   const Detector& detector = sweep.detector;
   const auto tidy = [](double value) { return rounded(value, 6); };

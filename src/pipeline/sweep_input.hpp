@@ -2,11 +2,15 @@
 
 #include "formats/frames/frame_set.hpp"
 #include "pipeline/options.hpp"
+#include "reduce/index/given_cell.hpp"
 #include "report/record.hpp"
 
 namespace harker {
 
 FrameOptions frame_options(const Options& options);
+
+/// --cell, with the centring of --space-group or else with any.
+GivenCell given_cell(const Options& options);
 
 /// The keys of `sweeps[]` in report.json, which `show --json` prints too.
 Json sweep_json(const Sweep& sweep);

@@ -25,6 +25,21 @@ SweepRecord::SweepRecord(Run& run, const FrameSet& frames, std::size_t index, st
   for (const auto& [quantity, origin] : frames.origins) run.record.detail("  {}: {}", quantity, origin);
 }
 
+void SweepRecord::compare_with_given_cell(const Indexing& found) {
+  const GivenCell given = given_cell(run_->options);
+  const Matrix3& basis = found.lattice.reciprocal_basis;
+  if (!given) return;
+  if (!given.matches(basis))
+    add("cell_differs",
+        fmt::format("The spots do not fit --cell, and their own reduced cell was used: {:.2f}. Check that "
+                    "this is the crystal that was meant, and the distance and wavelength.",
+                    fmt::join(rounded(cell_of(basis)), " ")));
+  else if (const std::optional<Matrix3> smaller = without_empty_classes(basis, found.indexed_points()))
+    add("cell_differs", fmt::format("--cell was used, but a smaller one explains the spots as well: {:.2f}. "
+                                    "Leave --cell out unless there are weak reflections between them.",
+                                    fmt::join(rounded(cell_of(*smaller)), " ")));
+}
+
 void SweepRecord::indexed(const Bootstrap& found) {
   Record& record = run_->record;
   const Indexing& main = found.lattices.front();
@@ -43,9 +58,13 @@ void SweepRecord::indexed(const Bootstrap& found) {
   if (frames_->source)
     record.detail("  {} hot pixels and {} in shadow are masked", found.hot_pixels.size(),
                   shadows.pixel_count());
-  if (!sweep.detector.counts_photons)
-    record.detail("  gain {:.2f} above a pedestal of {}", sweep.detector.gain, sweep.detector.pedestal);
+  if (!sweep.detector.counts_photons) {
+    json()["gain"] = rounded(sweep.detector.gain);
+    json()["pedestal"] = rounded(sweep.detector.pedestal);
+    record.detail("  gain {:.2f} above a pedestal of {:.1f}", sweep.detector.gain, sweep.detector.pedestal);
+  }
 
+  compare_with_given_cell(main);
   if (main.rival_origins > 0)
     add("origin_uncertain",
         fmt::format("The header's beam centre is off, and {} places for it fit the spots nearly alike. With "

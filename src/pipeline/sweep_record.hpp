@@ -21,6 +21,7 @@ class SweepRecord {
   void left_out(const std::string& reason);
 
  private:
+  void compare_with_given_cell(const Indexing& found);
   Json& json() { return run_->record["sweeps"][index_]; }
   void add(const char* code, const std::string& message) { run_->record.add({code, prefix_ + message}); }
 

@@ -35,18 +35,36 @@ TEST(Bitshuffle, EveryWidthDecodesAsThePlainEncoderWroteIt) {
       expected[i] = static_cast<std::int32_t>(stored[i]);
       if (i % 1531 == 7 || i == count - 2) stored[i] = all_ones, expected[i] = -1;
     }
-    const std::string chunk = testing::bitshuffle_lz4(stored, type.bytes, 2048);
-    testing::for_each_simd_target(
-        [&] { EXPECT_EQ(decode({Codec::BitshuffleLz4, type, chunk}, count), expected) << type.bytes; });
+    for (const Codec codec : {Codec::BitshuffleLz4, Codec::BitshuffleZstd}) {
+      const std::string chunk = testing::bitshuffle_lz4(stored, type.bytes, 2048, codec);
+      testing::for_each_simd_target(
+          [&] { EXPECT_EQ(decode({codec, type, chunk}, count), expected) << type.bytes; });
+    }
   }
 }
 
 TEST(Bitshuffle, AChunkThatIsCutShortOrOfAnotherSizeIsDamaged) {
-  const std::string chunk = testing::bitshuffle_lz4(std::vector<std::uint32_t>(5003, 3), 2, 1024);
-  for (std::size_t size = 0; size < chunk.size(); ++size)
-    EXPECT_THROW(decode({Codec::BitshuffleLz4, {2, false}, std::string_view(chunk).substr(0, size)}, 5003),
-                 DamagedPixels);
-  EXPECT_THROW(decode({Codec::BitshuffleLz4, {2, false}, chunk}, 5000), DamagedPixels);
+  for (const Codec codec : {Codec::BitshuffleLz4, Codec::BitshuffleZstd}) {
+    const std::string chunk = testing::bitshuffle_lz4(std::vector<std::uint32_t>(5003, 3), 2, 1024, codec);
+    for (std::size_t size = 0; size < chunk.size(); ++size)
+      EXPECT_THROW(decode({codec, {2, false}, std::string_view(chunk).substr(0, size)}, 5003), DamagedPixels);
+    EXPECT_THROW(decode({codec, {2, false}, chunk}, 5000), DamagedPixels);
+  }
+}
+
+TEST(Bitshuffle, ALiftKeepsSmallNegativeValuesAndNotTheMarkOfABadPixel) {
+  for (const int bytes : {2, 4}) {
+    const std::int32_t highest = bytes == 2 ? INT16_MAX : INT32_MAX;
+    std::vector<std::uint32_t> stored;
+    for (const std::int32_t value :
+         {0, -1, -2, -20, -21, -highest - 1, 300, highest, -3})  // the last is in the raw tail
+      stored.push_back(value);
+    const std::string chunk = testing::bitshuffle_lz4(stored, bytes, 8);
+    testing::for_each_simd_target([&] {
+      EXPECT_EQ(decode({Codec::BitshuffleLz4, {bytes, true, 20}, chunk}, 9),
+                (Pixels{20, 19, 18, 0, -1, -1, 320, bytes == 2 ? highest + 20 : highest, 17}));
+    });
+  }
 }
 
 TEST(ByteOffset, EscapesWidenToSixteenThirtyTwoAndSixtyFourBits) {

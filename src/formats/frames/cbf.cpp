@@ -18,6 +18,13 @@ namespace {
 
 constexpr std::string_view start_of_pixels = "\x0c\x1a\x04\xd5";
 
+/// A spindle that stands upright is announced by the word SLOW; its sense is as dxtbx has it.
+Stated<Vector3> mini_axis(const HeaderText& text) {
+  const std::string_view words = text.value("Oscillation_axis");
+  if (words.find("SLOW") == std::string_view::npos) return {};
+  return {Vector3(0, words.find("-SLOW") == std::string_view::npos ? 1 : -1, 0), "Oscillation_axis"};
+}
+
 Header read_mini_header(const HeaderText& text, PixelPair size_px) {
   // Lengths are in metres unless the line says millimetres.
   const auto to_mm = [&](std::string_view key) {
@@ -33,6 +40,7 @@ Header read_mini_header(const HeaderText& text, PixelPair size_px) {
           .thickness_mm = length("sensor, thickness"),
           .sensor_material = text.value("CdTe sensor,").empty() ? "Si" : "CdTe",
           .saturation = text.number("Count_cutoff"),
+          .axis = mini_axis(text),
           .start_deg = text.number_or("Start_angle", 0),
           .step_deg = text.number("Angle_increment")};
 }

@@ -45,7 +45,6 @@ class Instrument {
     // A frame's own settings, where it has them, replace those of the scan's start.
     set(block.find("_diffrn_scan_axis.", {"axis_id", "?angle_start", "?displacement_start"}));
     set(block.find("_diffrn_scan_frame_axis.", {"axis_id", "?angle", "?displacement"}));
-    set(block.find("_array_structure_list_axis.", {"axis_id", "?angle", "?displacement"}));
   }
 
   /// From `name` outwards to the laboratory.
@@ -132,18 +131,22 @@ Panel extent_of(const std::string& name, cif::Block& block, std::span<const Pixe
 /// `dimensions` are the panel's two rows of _array_structure_list.
 Panel place_panel(Panel panel, std::span<const cif::Table::Row> dimensions, cif::Block& block,
                   const Instrument& instrument) {
-  cif::Table steps =
-      block.find("_array_structure_list_axis.", {"axis_set_id", "axis_id", "displacement_increment"});
+  cif::Table steps = block.find("_array_structure_list_axis.",
+                                {"axis_set_id", "axis_id", "displacement_increment", "?displacement"});
   if (dimensions.size() != 2 || !steps.ok())
     throw std::runtime_error("it does not give an array of pixels two axes");
   std::size_t deepest = 0;
   Vector3 to_first_pixel = Vector3::Zero();
   for (const auto& dimension : dimensions) {
     const auto step = steps.find_row(dimension.str(1));
-    const std::vector<AxisSetting> chain = instrument.chain(step.str(1));
+    std::vector<AxisSetting> chain = instrument.chain(step.str(1));
+    if (chain.empty()) throw std::runtime_error("a set of axes names none");
+    chain.front().value = 0;
     const bool is_fast = number_in(dimension, 0) == 1;
     Vector3& pixel = is_fast ? panel.fast : panel.slow;
-    pixel = compose(chain).linear() * chain.at(0).direction * number_in(step, 2);
+    const Vector3 direction = compose(chain).linear() * chain.front().direction;
+    pixel = direction * number_in(step, 2);
+    to_first_pixel += direction * number_in(step, 3);
     if (dimension.has(2) && dimension.str(2) == "decreasing") {
       to_first_pixel += pixel * panel.size_px[is_fast ? 0 : 1];
       pixel = -pixel;

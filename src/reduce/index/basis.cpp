@@ -1,7 +1,6 @@
 #include "reduce/index/basis.hpp"
 
 #include <algorithm>
-#include <bitset>
 #include <gemmi/cellred.hpp>
 
 namespace harker {
@@ -36,11 +35,8 @@ struct Triple {
 };
 
 std::vector<Triple> score_triples(std::span<const LatticeVector> vectors, std::span<const Vector3> points) {
-  constexpr std::size_t most_points = 1024;
-  std::vector<std::bitset<most_points>> fits(vectors.size());
-  for (std::size_t v = 0; v < vectors.size(); ++v)
-    for (std::size_t i = 0; i < std::min(points.size(), most_points); ++i)
-      fits[v][i] = std::abs(vectors[v].error(points[i])) < 0.2;
+  std::vector<PointSet> fits(vectors.size());
+  for (std::size_t v = 0; v < vectors.size(); ++v) fits[v] = vectors[v].points_near(points);
   std::vector<Triple> triples;
   for (std::size_t a = 0; a < vectors.size(); ++a)
     for (std::size_t b = 0; b < a; ++b)
@@ -55,21 +51,28 @@ std::vector<Triple> score_triples(std::span<const LatticeVector> vectors, std::s
 
 }  // namespace
 
+ShiftedBasis basis_from(const std::array<LatticeVector, 3>& edges) {
+  Matrix3 direct;
+  Vector3 offsets;
+  for (int i = 0; i < 3; ++i) {
+    direct.row(i) = edges[i].direct;
+    offsets[i] = edges[i].offset;
+  }
+  return {reduced(direct.inverse()), direct.inverse() * offsets};
+}
+
 std::vector<ShiftedBasis> choose_bases(std::span<const LatticeVector> vectors,
                                        std::span<const Vector3> points) {
   const auto basis_of = [&](const Triple& triple) {
-    Matrix3 direct;
-    Vector3 offsets;
-    for (int i = 0; i < 3; ++i) {
-      direct.row(i) = vectors[triple.members[i]].direct;
-      offsets[i] = vectors[triple.members[i]].offset;
-    }
-    return ShiftedBasis{reduced(direct.inverse()), direct.inverse() * offsets};
+    const auto [a, b, c] = triple.members;
+    return basis_from({vectors[a], vectors[b], vectors[c]});
   };
   std::vector<Triple> triples = score_triples(vectors, points);
   if (triples.empty()) return {};
   const Triple fullest = std::ranges::max(triples, {}, &Triple::indexed);
-  std::erase_if(triples, [&](const Triple& triple) { return 100 * triple.indexed < 85 * fullest.indexed; });
+  std::erase_if(triples, [&](const Triple& triple) {
+    return static_cast<double>(triple.indexed) < nearly_as_many * static_cast<double>(fullest.indexed);
+  });
   const double alike = 1.1 * std::ranges::min(triples, {}, &Triple::volume).volume;
   std::erase_if(triples, [&](const Triple& triple) { return triple.volume > alike; });
   std::vector<ShiftedBasis> bases{basis_of(std::ranges::max(triples, {}, &Triple::indexed))};
@@ -79,15 +82,20 @@ std::vector<ShiftedBasis> choose_bases(std::span<const LatticeVector> vectors,
 
 std::optional<Matrix3> without_empty_classes(const Matrix3& reciprocal_basis,
                                              std::span<const Vector3> indexed) {
-  constexpr double stray_share = 0.015;  // of noise that happens to lie near a lattice point
+  static const std::vector<IndexClass> classes = index_classes({2, 3, 5, 7, 11, 13, 17, 19});
   Matrix3 direct = reciprocal_basis.inverse();
-  for (const IndexClass& each : index_classes({2, 3, 5})) {
+  std::vector<Vector3> indices;
+  indices.reserve(indexed.size());
+  for (const Vector3& point : indexed) indices.emplace_back((direct * point).array().rint());
+  for (const IndexClass& each : classes) {
+    // Noise happens to lie near a lattice point now and then, and the more often the finer the lattice.
+    const double stray_share = each.modulus <= 5 ? 0.015 : 0.05;
+    auto strays_left = static_cast<int>(stray_share * static_cast<double>(indexed.size()));
+    if (!std::ranges::all_of(indices, [&](const Vector3& index) {
+          return std::lround(each.direction.dot(index)) % each.modulus == 0 || strays_left-- > 0;
+        }))
+      continue;
     const Vector3 shorter = direct.transpose() * each.direction / each.modulus;
-    const auto outside = std::ranges::count_if(indexed, [&](const Vector3& point) {
-      const auto sum = std::lround(each.direction.dot(Vector3((direct * point).array().rint())));
-      return sum % each.modulus != 0;
-    });
-    if (static_cast<double>(outside) > stray_share * static_cast<double>(indexed.size())) continue;
     direct.row(each.lead) = shorter;
     return reduced(direct.inverse());
   }

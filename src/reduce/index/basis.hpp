@@ -15,6 +15,12 @@ struct ShiftedBasis {
   Vector3 shift;
 };
 
+/// A smaller cell stands if it indexes this share of the points that a larger one does.
+inline constexpr double nearly_as_many = 0.85;
+
+/// On the Niggli cell.
+ShiftedBasis basis_from(const std::array<LatticeVector, 3>& edges);
+
 /// Cells made of three of `vectors`: the smallest that indexes nearly as many points as any, then the one
 /// that indexes the most, if that is larger.
 std::vector<ShiftedBasis> choose_bases(std::span<const LatticeVector> vectors,

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "reduce/index/origin.hpp"
+#include "reduce/spots/background_centre.hpp"
 #include "reduce/spots/shadow.hpp"
 #include "reduce/spots/survey.hpp"
 
@@ -36,11 +38,60 @@ bool is_sure(const std::vector<Indexing>& lattices, std::size_t spot_count) {
   std::size_t explained = 0;
   for (const Indexing& lattice : lattices) explained += lattice.indexed.size();
   const std::size_t main = lattices.front().indexed.size();
-  return main >= 1500 || (main >= 150 && 2 * explained >= spot_count);
+  // Spots that are left over may be too few, as yet, to show that they have a lattice of their own.
+  const std::size_t left = spot_count - explained;
+  const bool may_hide_lattice = lattices.size() == 1 && 15 * left > spot_count && left < 3 * fewest_spots;
+  return main >= 1500 || (main >= 150 && 2 * explained >= spot_count && !may_hide_lattice);
 }
 
-/// `spots_on` is called with spans that grow at their end, or that start where the last one ended.
-Bootstrap index_leading_run(const Sweep& sweep, const std::function<std::vector<Spot>(FrameSpan)>& spots_on) {
+Bootstrap index_run(FrameSpan run, const std::vector<Spot>& spots, const Sweep& sweep, const GivenCell& given,
+                    const Bootstrap& earlier) {
+  Bootstrap found{run, without_powder_rings(spots, sweep)};
+  if (!earlier.lattices.empty() && earlier.lattices.front().rival_origins > 0)
+    found.lattices = settle_origin(found.spots, sweep, earlier.lattices.front().lattice, given);
+  if (found.lattices.empty()) found.lattices = find_lattices(found.spots, sweep, given);
+  return found;
+}
+
+/// Beam centres that are closer than this lead to the same search.
+constexpr double agreeing_px = 2 * same_beam_px;
+
+/// Whether the spots should be indexed again from the centre of the background.
+bool is_worth_trying(const Sweep& centred, const Sweep& sweep, const Bootstrap& found) {
+  if (beam_shift_px(centred, sweep) < agreeing_px) return false;
+  if (found.lattices.empty()) return true;
+  const Indexing& main = found.lattices.front();
+  return main.rival_origins > 0 || main.indexed_fraction() < nearly_as_many ||
+         beam_shift_px(centred, main.lattice.sweep) > agreeing_px;
+}
+
+/// Takes `other` unless `found` is the better. A lattice that bears out the header gets the benefit of any
+/// doubt, and otherwise the one from the background does, though a close rival is then remembered.
+bool take_if_better(Bootstrap& found, Bootstrap other, const Sweep& sweep) {
+  if (other.lattices.empty()) return false;
+  if (!found.lattices.empty()) {
+    const Indexing& first = found.lattices.front();
+    Indexing& second = other.lattices.front();
+    const double lead = merit(second) / merit(first);
+    const bool bears_out_header =
+        first.rival_origins == 0 && beam_shift_px(first.lattice.sweep, sweep) < agreeing_px;
+    if (lead < (bears_out_header ? first_choice_advantage : 1 / first_choice_advantage)) return false;
+    if (lead < clear_lead && beam_shift_px(first.lattice.sweep, second.lattice.sweep) > same_beam_px)
+      second.rival_origins = std::max(second.rival_origins, 1);
+  }
+  found = std::move(other);
+  return true;
+}
+
+/// What a run of frames shows.
+struct Sighting {
+  std::vector<Spot> spots;
+  std::optional<Vector2> centre_px;  ///< of the background
+};
+
+/// `look_at` is called with spans that grow at their end, or that start where the last one ended.
+Bootstrap index_leading_run(Sweep sweep, const GivenCell& given,
+                            const std::function<Sighting(FrameSpan)>& look_at) {
   // Enough rotation to see the lattice in depth, and enough frames to tell a hot pixel from a spot.
   const int first_run = static_cast<int>(std::clamp(radians(4) / sweep.step, 6.0, 100.0));
   // Spots of a far wider wedge only slow the search, so a sweep that starts badly is surveyed afresh further
@@ -53,25 +104,31 @@ Bootstrap index_leading_run(const Sweep& sweep, const std::function<std::vector<
       run.begin = run.end;
     }
     run.end = std::min(run.end + std::max(first_run, run.size()), sweep.frame_count());
-    std::vector<Spot> spots = without_powder_rings(spots_on(run), sweep);
-    std::vector<Indexing> lattices;
-    if (!best.lattices.empty() && best.lattices.front().rival_origins > 0)
-      lattices = settle_origin(spots, sweep, best.lattices.front().lattice);
-    if (lattices.empty()) lattices = find_lattices(spots, sweep);
-    if (!lattices.empty() || (best.lattices.empty() && spots.size() >= best.spots.size()))
-      best = {run, std::move(spots), std::move(lattices)};
+    const auto [spots, centre_px] = look_at(run);
+    Bootstrap found = index_run(run, spots, sweep, given, best);
+    if (centre_px) {
+      Sweep centred = sweep;
+      centred.detector.set_beam_px(*centre_px);
+      if (is_worth_trying(centred, sweep, found) &&
+          take_if_better(found, index_run(run, spots, centred, given, {}), sweep))
+        sweep = centred;
+    }
+    if (!found.lattices.empty() || (best.lattices.empty() && found.spots.size() >= best.spots.size()))
+      best = std::move(found);
   }
   return best;
 }
 
 }  // namespace
 
-Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep) {
+Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep, const GivenCell& given) {
   Survey survey;
-  Bootstrap found = index_leading_run(sweep, [&](FrameSpan run) {
+  std::optional<Vector2> centre_px;
+  Bootstrap found = index_leading_run(sweep, given, [&](FrameSpan run) {
     if (run.begin != survey.frames.begin) survey = {.frames = {run.begin, run.begin}};
     extend_survey(survey, run.end, reader, sweep);
-    return find_spots(survey, sweep);
+    if (!centre_px) centre_px = centre_of_background(survey, sweep);
+    return Sighting{find_spots(survey, sweep), centre_px};
   });
   const Sweep& refined = found.lattices.empty() ? sweep : found.lattices.front().lattice.sweep;
   found.hot_pixels = find_hot_pixels(survey, refined);
@@ -80,10 +137,10 @@ Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep) {
   return found;
 }
 
-Bootstrap bootstrap(std::span<const Spot> spots, const Sweep& sweep) {
-  Bootstrap found = index_leading_run(sweep, [&](FrameSpan run) {
-    std::vector<Spot> within;
-    std::ranges::copy_if(spots, std::back_inserter(within), [&](const Spot& spot) {
+Bootstrap bootstrap(std::span<const Spot> spots, const Sweep& sweep, const GivenCell& given) {
+  Bootstrap found = index_leading_run(sweep, given, [&](FrameSpan run) {
+    Sighting within;
+    std::ranges::copy_if(spots, std::back_inserter(within.spots), [&](const Spot& spot) {
       return spot.centre.z() >= run.begin && spot.centre.z() < run.end;
     });
     return within;

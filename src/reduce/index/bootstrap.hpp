@@ -19,10 +19,10 @@ struct Bootstrap {
 };
 
 /// Finds spots and indexes them on a leading run of frames, which doubles until the lattice is sure.
-Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep);
+Bootstrap bootstrap(const FrameReader& reader, const Sweep& sweep, const GivenCell& given = {});
 
 /// The same for the spots of a whole sweep, found by another program; the lattices are then fitted to all of
 /// them.
-Bootstrap bootstrap(std::span<const Spot> spots, const Sweep& sweep);
+Bootstrap bootstrap(std::span<const Spot> spots, const Sweep& sweep, const GivenCell& given = {});
 
 }  // namespace harker

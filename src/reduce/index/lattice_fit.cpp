@@ -40,6 +40,13 @@ bool is_better_than_chance(const Indexing& indexing) {
 
 }  // namespace
 
+std::vector<Vector3> Indexing::indexed_points() const {
+  std::vector<Vector3> points;
+  points.reserve(indexed.size());
+  for (const IndexedSpot& each : indexed) points.emplace_back(lattice.reciprocal_basis * each.key.index());
+  return points;
+}
+
 std::vector<Vector3> points_of(std::span<const Spot> spots, const Sweep& sweep) {
   const Diffractometer diffractometer(sweep);
   std::vector<Vector3> points(spots.size());

@@ -9,6 +9,7 @@
 namespace harker {
 
 inline constexpr std::size_t fewest_spots = 20;
+
 /// Spots that are closer than this run into each other.
 inline constexpr double resolvable_px = 3.5;
 /// What the header says, or the smaller cell, stands unless something else has this many times its merit.
@@ -25,6 +26,8 @@ struct Indexing {
   /// Other choices of origin, each with all indices shifted, that these spots cannot rule out.
   int rival_origins = 0;
 
+  /// The lattice points of the indexed spots.
+  [[nodiscard]] std::vector<Vector3> indexed_points() const;
   [[nodiscard]] double indexed_fraction() const {
     return static_cast<double>(indexed.size()) / static_cast<double>(indexed.size() + unindexed.size());
   }

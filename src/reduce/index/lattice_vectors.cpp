@@ -20,8 +20,9 @@ struct Scored {
   double score = 0;
 };
 
-/// The strongest period among the projections on one direction.
-Scored strongest_period(const PointRows& points, const Vector3& direction, double radius, int bins) {
+/// The strongest period among the projections on one direction, of any length or near one of `edges`.
+Scored strongest_period(const PointRows& points, const Vector3& direction, double radius, int bins,
+                        std::span<const double> edges) {
   thread_local Eigen::ArrayXf projections;
   thread_local std::vector<float> histogram;
   projections = points * direction.cast<float>();
@@ -35,23 +36,36 @@ Scored strongest_period(const PointRows& points, const Vector3& direction, doubl
   const double width = std::sqrt((projections - projections.mean()).square().mean()) + 1e-9;
   const double length_per_wave = per_bin / bins;
   const double first = std::max(shortest_edge, 1 / width) / length_per_wave;
-  if (first >= bins / 4.0) return {};
-  const auto peak = std::max_element(
-      spectrum.begin() + static_cast<int>(first), spectrum.begin() + bins / 4, [](Complex a, Complex b) {
-        return square(a.real()) + square(a.imag()) < square(b.real()) + square(b.imag());
-      });
-  return {{direction * static_cast<double>(peak - spectrum.begin()) * length_per_wave}, std::abs(*peak)};
+  Scored best;
+  const auto look_between = [&](double low, double high) {
+    low = std::max(low, first);
+    high = std::min(high, bins / 4.0);
+    if (low >= high) return;
+    const auto peak =
+        std::max_element(spectrum.begin() + static_cast<int>(low),
+                         spectrum.begin() + static_cast<int>(std::ceil(high)), [](Complex a, Complex b) {
+                           return square(a.real()) + square(a.imag()) < square(b.real()) + square(b.imag());
+                         });
+    if (const double height = std::abs(*peak); height > best.score)
+      best = {{direction * static_cast<double>(peak - spectrum.begin()) * length_per_wave}, height};
+  };
+  if (edges.empty()) look_between(0, INFINITY);
+  for (const double edge : edges)
+    look_between((1 - edge_tolerance) * edge / length_per_wave,
+                 (1 + edge_tolerance) * edge / length_per_wave + 1);
+  return best;
 }
 
-std::vector<Scored> scan_hemisphere(std::span<const Vector3> points, double radius, double spacing) {
+std::vector<Scored> scan_hemisphere(std::span<const Vector3> points, double radius, double spacing,
+                                    std::span<const double> edges) {
   PointRows rows(points.size(), 3);
   for (std::size_t i = 0; i < points.size(); ++i)
     rows.row(static_cast<Eigen::Index>(i)) = points[i].cast<float>();
   // An edge that points along the beam hides from the neighbour distance, so the search goes well beyond it.
-  const double longest = std::max(2.5 / spacing, 30.0);
+  const double longest = edges.empty() ? std::max(2.5 / spacing, 30.0) : 1.2 * std::ranges::max(edges);
   const auto bins =
       static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp(8 * longest * radius, 64.0, 1024.0))));
-  const double step = std::clamp(0.7 * spacing / radius, 0.016, 0.03);
+  const double step = std::clamp(0.7 * (edges.empty() ? spacing : 1 / longest) / radius, 0.016, 0.03);
   std::vector<Scored> peaks(static_cast<std::size_t>(2 * pi / square(step)));
   parallel_chunks(peaks.size(), 64, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
@@ -59,18 +73,23 @@ std::vector<Scored> scan_hemisphere(std::span<const Vector3> points, double radi
       const double z = (static_cast<double>(i) + 0.5) / static_cast<double>(peaks.size());
       const std::complex<double> around =
           std::polar(std::sqrt(1 - z * z), 2 * pi * std::numbers::phi * static_cast<double>(i));
-      peaks[i] = strongest_period(rows, {around.real(), around.imag(), z}, radius, bins);
+      peaks[i] = strongest_period(rows, {around.real(), around.imag(), z}, radius, bins, edges);
     }
   });
   return peaks;
 }
 
-/// Least squares on the points that lie near its planes. Scores the excess of such points over chance.
-Scored refine(LatticeVector vector, std::span<const Vector3> points) {
+LatticeVector with_best_offset(const Vector3& direct, std::span<const Vector3> points) {
+  const LatticeVector vector{direct};
   std::complex<float> wave = 0;
   for (const Vector3& point : points)
     wave += std::polar(1.0F, static_cast<float>(2 * pi * vector.error(point)));
-  vector.offset += std::arg(wave) / (2 * pi);
+  return {direct, std::arg(wave) / (2 * pi)};
+}
+
+/// Least squares on the points that lie near its planes. Scores the excess of such points over chance.
+Scored refine(const Vector3& direct, std::span<const Vector3> points) {
+  LatticeVector vector = with_best_offset(direct, points);
   for (const double tolerance : {0.4, 0.35, 0.3, 0.25, 0.25}) {
     Eigen::Matrix4d normal = 1e-9 * Eigen::Matrix4d::Identity();
     Eigen::Vector4d right = Eigen::Vector4d::Zero();
@@ -110,6 +129,20 @@ std::vector<Scored> best_distinct(std::vector<Scored> all, std::size_t count, co
 
 }  // namespace
 
+PointSet LatticeVector::points_near(std::span<const Vector3> points) const {
+  PointSet near;
+  for (std::size_t i = 0; i < std::min(points.size(), near.size()); ++i)
+    near[i] = std::abs(error(points[i])) < 0.2;
+  return near;
+}
+
+LatticeVector fit_vector(const Vector3& direct, std::span<const Vector3> points) {
+  const Scored found = refine(direct, points);
+  return found.score > 0 && found.vector.direct.isApprox(direct, edge_tolerance)
+             ? found.vector
+             : with_best_offset(direct, points);
+}
+
 double neighbour_distance(std::span<const Vector3> points, double resolvable) {
   constexpr std::size_t samples = 300;
   const std::size_t stride = points.size() / samples + 1;
@@ -124,21 +157,23 @@ double neighbour_distance(std::span<const Vector3> points, double resolvable) {
   return std::sqrt(nearest[nearest.size() / 5]);
 }
 
-std::vector<LatticeVector> find_lattice_vectors(std::span<const Vector3> points, double spacing) {
+std::vector<LatticeVector> find_lattice_vectors(std::span<const Vector3> points, double spacing,
+                                                std::span<const double> edges) {
   const double radius = std::ranges::max(points, {}, &Vector3::squaredNorm).norm();
-  std::vector<Scored> peaks =
-      best_distinct(scan_hemisphere(points, radius, spacing), 160, [&](const Vector3& a, const Vector3& b) {
+  std::vector<Scored> peaks = best_distinct(
+      scan_hemisphere(points, radius, spacing, edges), 160, [&](const Vector3& a, const Vector3& b) {
         return std::min((a - b).squaredNorm(), (a + b).squaredNorm()) < square(1.5 / radius);
       });
   parallel_for(peaks.size(), [&](std::size_t i) {
-    const Scored found = refine(peaks[i].vector, points);
+    const Scored found = refine(peaks[i].vector.direct, points);
     peaks[i] = found;
   });
 
   // Of two vectors in line the one that fits more points stays: the shorter, unless weak reflections lie
   // between.
-  peaks = best_distinct(peaks, 50, [](const Vector3& a, const Vector3& b) {
-    return a.normalized().cross(b.normalized()).norm() < radians(1) && a.norm() > 0.9 * b.norm();
+  peaks = best_distinct(peaks, 50, [&](const Vector3& a, const Vector3& b) {
+    return a.normalized().cross(b.normalized()).norm() < radians(1) && a.norm() > 0.9 * b.norm() &&
+           (edges.empty() || 0.9 * a.norm() < b.norm());
   });
   std::vector<LatticeVector> vectors;
   for (const Scored& peak : peaks)

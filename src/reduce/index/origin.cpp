@@ -8,12 +8,6 @@
 namespace harker {
 namespace {
 
-constexpr double same_beam_px = 2;
-
-double beam_shift_px(const Sweep& a, const Sweep& b) {
-  return (a.detector.beam_px() - b.detector.beam_px()).norm();
-}
-
 /// The beam centres that put a lattice point at the origin, likeliest first.
 std::vector<Lattice> possible_origins(const ShiftedBasis& found, const Sweep& sweep, double middle_frame) {
   constexpr int reach = 5;
@@ -58,7 +52,6 @@ Sweep recentred(Sweep header, const Sweep& found) {
 
 std::optional<Indexing> fit_best_origin(std::span<const Spot> spots, const Sweep& header, Sweep sweep,
                                         ShiftedBasis basis) {
-  constexpr double clear_lead = 1.35;
   constexpr int most_moves = 5;
   const std::vector<Spot> some = thinned(spots, 400);
   double middle_frame = 0;

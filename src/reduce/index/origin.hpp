@@ -5,6 +5,15 @@
 
 namespace harker {
 
+/// Fits whose beam centres are closer than this have the same origin.
+inline constexpr double same_beam_px = 2;
+/// An origin has no rival if it has this many times the merit of any other.
+inline constexpr double clear_lead = 1.35;
+
+inline double beam_shift_px(const Sweep& a, const Sweep& b) {
+  return (a.detector.beam_px() - b.detector.beam_px()).norm();
+}
+
 /// The header's axis, then that axis reversed, then both at right angles to it.
 std::array<Vector3, 4> possible_axes(const Sweep& header);
 

@@ -5,7 +5,7 @@
 
 namespace harker {
 
-/// The sweep's detector, with the gain and pedestal that describe the noise of its first readable frame: a
+/// The sweep's detector, with the gain and pedestal that describe the noise of its first frames: a
 /// pixel's variance is gain * (mean - pedestal). Read noise thus lowers the pedestal, and the gain is that of
 /// sums of pixels, which a point spread makes larger than a single pixel's.
 Detector with_measured_noise(const FrameReader& reader, const Sweep& sweep);

@@ -4,14 +4,14 @@
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
-#include "reduce/geometry/diffractometer.hpp"
+#include "reduce/spots/background_cells.hpp"
 
 namespace harker {
 namespace {
 
 /// The mean and its standard error, without the values that Bragg spots raise and shadows lower.
 Vector2 clipped_mean(const std::vector<float>& values, double one_count) {
-  double low = 0;
+  double low = -INFINITY;
   double high = INFINITY;
   Vector2 result(NAN, NAN);
   for (int pass = 0; pass < 5; ++pass) {
@@ -42,24 +42,25 @@ double median_around(const std::vector<Vector2>& profile, int bin, int reach) {
 std::vector<Vector2> PowderRings::radial_profile(const Survey& survey, const Sweep& sweep) const {
   constexpr double samples = 4e5;
   const Detector& detector = sweep.detector;
-  const Diffractometer diffractometer(sweep);
+  const Exposure exposure(sweep);
   const int stride = static_cast<int>(std::sqrt(static_cast<double>(survey.background.size()) / samples)) + 1;
   std::vector<std::vector<float>> bins(static_cast<std::size_t>(2 / wavelength_ / bin_width_) + 1);
+  std::vector<double> one_count(bins.size());
   for (int p = 0; p < std::ssize(detector.panels); ++p) {
     const auto [left, top] = detector.panels[p].first_px;
     for (int y = top; y < top + detector.panels[p].size_px[1]; y += stride)
       for (int x = left; x < left + detector.panels[p].size_px[0]; x += stride) {
         const std::int32_t sum = survey.background[y * detector.size_px[0] + x];
-        const Vector3 ray = (to_laboratory_[p] * Vector3(x + 0.5, y + 0.5, 1)).normalized() / wavelength_;
-        const double counts = sum - detector.pedestal * survey.frames_read;
-        if (sum >= 0)
-          bins[static_cast<std::size_t>(shapes().s_at(p, x + 0.5, y + 0.5) / bin_width_)].push_back(
-              static_cast<float>(counts / diffractometer.polarisation(ray)));
+        if (sum < 0) continue;
+        const double scale = 1 / exposure.at(p, to_laboratory_[p] * Vector3(x + 0.5, y + 0.5, 1));
+        const auto bin = static_cast<std::size_t>(shapes().s_at(p, x + 0.5, y + 0.5) / bin_width_);
+        bins[bin].push_back(static_cast<float>(scale * (sum - detector.pedestal * survey.frames_read)));
+        one_count[bin] = std::max(one_count[bin], scale * detector.gain);
       }
   }
   std::vector<Vector2> profile(bins.size());
   parallel_chunks(bins.size(), 64, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) profile[i] = clipped_mean(bins[i], detector.gain);
+    for (std::size_t i = begin; i < end; ++i) profile[i] = clipped_mean(bins[i], one_count[i]);
   });
   return profile;
 }

@@ -4,71 +4,32 @@
 #include <cmath>
 
 #include "compute/parallel.hpp"
-#include "reduce/geometry/diffractometer.hpp"
+#include "reduce/spots/background_cells.hpp"
 
 namespace harker {
 namespace {
 
 constexpr double ring_width = 0.004;  // 1/A
 
-struct Cell {
-  float counts = 0;
-  float exposure = 0;  ///< valid pixels times the polarisation factor
-  int ring = 0;
-};
+using Cell = BackgroundCells::Cell;
 
-/// The summed background in square cells, large enough to hold counts that can be judged.
-struct CellGrid {
-  int side = 0;
-  int columns = 0;
-  int rows = 0;
-  std::vector<Cell> cells;
-
-  /// Calls `visit` with the index of a cell and of those around it.
-  template <typename Visit>
-  void around(int column, int row, const Visit& visit) const {
-    for (int y = std::max(0, row - 1); y < std::min(rows, row + 2); ++y)
-      for (int x = std::max(0, column - 1); x < std::min(columns, column + 2); ++x) visit(y * columns + x);
-  }
-};
-
-CellGrid make_cells(const Survey& survey, const Sweep& sweep) {
-  constexpr double cell_mm = 0.5;
-  const auto [width, height] = sweep.detector.size_px;
-  const int side = std::max(3, static_cast<int>(cell_mm / sweep.detector.panels.front().fast.norm()));
-  CellGrid grid{side, (width + side - 1) / side, (height + side - 1) / side};
-  grid.cells.resize(std::size_t{1} * grid.columns * grid.rows);
-  Sweep without_parallax = sweep;
-  without_parallax.detector.thickness_mm = 0;
-  const Diffractometer diffractometer(without_parallax);
-  parallel_for(grid.rows, [&](std::size_t row) {
-    const int top = static_cast<int>(row) * side;
-    for (int column = 0; column < grid.columns; ++column) {
-      std::int64_t counts = 0;
-      int valid = 0;
-      for (int y = top; y < std::min(height, top + side); ++y)
-        for (int x = column * side; x < std::min(width, (column + 1) * side); ++x) {
-          const std::int32_t sum = survey.background[y * width + x];
-          counts += std::max(sum, 0);
-          valid += sum >= 0 ? 1 : 0;
-        }
-      const Vector3 ray = diffractometer.ray_to({(column + 0.5) * side, top + 0.5 * side});
-      const double above_pedestal =
-          static_cast<double>(counts) - sweep.detector.pedestal * valid * survey.frames_read;
-      grid.cells[row * grid.columns + column] = {
-          static_cast<float>(above_pedestal / sweep.detector.gain),
-          static_cast<float>(valid * diffractometer.polarisation(ray)),
-          static_cast<int>((ray - diffractometer.beam()).norm() / ring_width)};
-    }
+std::vector<int> rings_of(const BackgroundCells& grid, double wavelength) {
+  const auto per_chord = static_cast<float>(1 / (wavelength * ring_width));
+  std::vector<int> rings(grid.cells.size());
+  parallel_chunks(rings.size(), 8192, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i)
+      rings[i] =
+          static_cast<int>((grid.cells[i].place.normalized() - Eigen::Vector3f::UnitZ()).norm() * per_chord);
   });
-  return grid;
+  return rings;
 }
 
 /// Counts per unit of exposure where there is no shadow, for each ring.
-std::vector<float> lit_levels(const CellGrid& grid) {
-  std::vector<std::vector<float>> rings(std::ranges::max(grid.cells, {}, &Cell::ring).ring + 1);
-  for (const Cell& cell : grid.cells)
-    if (cell.exposure > 0) rings[cell.ring].push_back(cell.counts / cell.exposure);
+std::vector<float> lit_levels(const BackgroundCells& grid, const std::vector<int>& ring_of) {
+  std::vector<std::vector<float>> rings(std::ranges::max(ring_of) + 1);
+  for (std::size_t i = 0; i < grid.cells.size(); ++i)
+    if (const Cell& cell = grid.cells[i]; cell.exposure > 0)
+      rings[ring_of[i]].push_back(cell.counts / cell.exposure);
   std::vector<float> levels(rings.size());
   parallel_for(rings.size(), [&](std::size_t ring) {
     std::vector<float>& values = rings[ring];
@@ -93,41 +54,73 @@ std::vector<float> lit_levels(const CellGrid& grid) {
   return lowest;
 }
 
-}  // namespace
-
-std::vector<PixelMask::Run> find_shadows(const Survey& survey, const Sweep& sweep) {
+/// For each cell, the least that it would count in the light.
+std::vector<float> lit_limits(const BackgroundCells& grid, double wavelength) {
   constexpr float darkest_lit = 0.55F;  // share of the ring's level
-  constexpr float sure_sigmas = 3;
-  const CellGrid grid = make_cells(survey, sweep);
-  const std::vector<float> levels = lit_levels(grid);
-  const auto lit_limit = [&](const Cell& cell) { return darkest_lit * levels[cell.ring] * cell.exposure; };
+  const std::vector<int> rings = rings_of(grid, wavelength);
+  const std::vector<float> levels = lit_levels(grid, rings);
+  std::vector<float> limits(rings.size());
+  for (std::size_t i = 0; i < limits.size(); ++i)
+    limits[i] = darkest_lit * levels[rings[i]] * grid.cells[i].exposure;
+  return limits;
+}
 
+/// The cells that are surely dark, of those whose limit is below `largest_limit`, and their neighbours.
+std::vector<char> shaded_cells(const BackgroundCells& grid, const std::vector<float>& limits,
+                               float largest_limit) {
+  constexpr float sure_sigmas = 3;
+  const auto surely_dark = [](float seen, float least) {
+    return seen < least - sure_sigmas * std::sqrt(least);
+  };
   std::vector<char> shaded(grid.cells.size());
   for (int row = 0; row < grid.rows; ++row)
     for (int column = 0; column < grid.columns; ++column) {
-      const Cell& cell = grid.cells[row * grid.columns + column];
-      if (!(cell.counts < lit_limit(cell))) continue;
+      const int own = row * grid.columns + column;
+      if (!(grid.cells[own].counts < limits[own] && limits[own] < largest_limit)) continue;
       // At low counts one dark cell proves nothing, but its neighbourhood can.
       float counts = 0;
       float limit = 0;
-      grid.around(column, row,
-                  [&](int i) { counts += grid.cells[i].counts, limit += lit_limit(grid.cells[i]); });
-      const auto surely_dark = [](float seen, float least) {
-        return seen < least - sure_sigmas * std::sqrt(least);
-      };
-      if (surely_dark(cell.counts, lit_limit(cell)) || surely_dark(counts, limit))
+      grid.around(column, row, [&](int i) { counts += grid.cells[i].counts, limit += limits[i]; });
+      if (surely_dark(grid.cells[own].counts, limits[own]) || surely_dark(counts, limit))
         grid.around(column, row, [&](int i) { shaded[i] = 1; });
     }
+  return shaded;
+}
 
-  const auto [width, height] = sweep.detector.size_px;
+/// A strong reflection shines through a beam stop, and would be measured, far too weak, in the hole that it
+/// leaves in the shadow. So a few lit cells between shaded ones of a row are shaded too.
+void add_runs(const BackgroundCells& grid, const std::vector<char>& shaded, PixelPair size_px,
+              std::vector<PixelMask::Run>& runs) {
+  constexpr int widest_hole = 6;
+  const std::size_t width = size_px[0];
+  for (int row = 0; row < grid.rows; ++row)
+    for (int column = 0, last = -widest_hole - 2; column < grid.columns; ++column) {
+      if (shaded[row * grid.columns + column] == 0) continue;
+      const std::size_t left = (column - last - 1 <= widest_hole ? last + 1 : column) * grid.side;
+      const std::size_t right = std::min(size_px[0], (column + 1) * grid.side);
+      for (int y = row * grid.side; y < std::min(size_px[1], (row + 1) * grid.side); ++y)
+        runs.push_back({y * width + left, y * width + right});
+      last = column;
+    }
+}
+
+}  // namespace
+
+std::vector<PixelMask::Run> find_shadows(const Survey& survey, const Sweep& sweep) {
+  constexpr double cell_mm = 0.5;
+  constexpr float telling_limit = 3;  // counts; with fewer, not even a neighbourhood is sure
+  const int finest = std::max(3, static_cast<int>(cell_mm / sweep.detector.panels.front().fast.norm()));
   std::vector<PixelMask::Run> runs;
-  for (int i = 0; i < std::ssize(shaded); ++i) {
-    if (shaded[i] == 0) continue;
-    const std::size_t left = i % grid.columns * grid.side;
-    const std::size_t right = std::min<std::size_t>(width, left + grid.side);
-    const int top = i / grid.columns * grid.side;
-    for (int y = top; y < std::min(height, top + grid.side); ++y)
-      runs.push_back({y * width + left, y * width + right});
+  // Cells of twice the size take over where the background is too faint.
+  for (int side = finest; side <= 4 * finest; side *= 2) {
+    const BackgroundCells grid(survey, sweep, side);
+    const std::vector<float> limits = lit_limits(grid, sweep.wavelength);
+    add_runs(grid, shaded_cells(grid, limits, side == finest ? INFINITY : 4 * telling_limit),
+             sweep.detector.size_px, runs);
+    std::size_t faint = 0;
+    for (std::size_t i = 0; i < limits.size(); ++i)
+      faint += grid.cells[i].exposure > 0 && limits[i] < telling_limit ? 1 : 0;
+    if (10 * faint < limits.size()) break;
   }
   return runs;
 }
