@@ -108,10 +108,11 @@ void record_open_groups(Record& record, const Dataset& data) {
   if (!unsettled.empty())
     reasons.push_back(fmt::format("the axial reflections do not rule out {}", fmt::join(unsettled, ", ")));
   if (reasons.empty()) return;
-  add_note(record,
-           {open_groups_code,
-            fmt::format("The files are in {}, but {}. A --model decides; for other phasing, try each.",
-                        data.merged.group->xhm(), fmt::join(reasons, ", and "))});
+  add_note(
+      record,
+      {open_groups_code,
+       fmt::format("The space group is taken as {}, but {}. A --model decides; for other phasing, try each.",
+                   data.merged.group->xhm(), fmt::join(reasons, ", and "))});
 }
 
 void withdraw_open_groups(Record& record) {

@@ -219,8 +219,8 @@ void record_alignment(Record& record, const std::vector<Batch>& batches,
     if (!operation.empty()) entry["reindexed"] = operation;
     reindexed += !operation.empty();
     if (left_out) {
-      const std::string reason =
-          fmt::format("its intensities correlate at only {:.2f} with those of the others", *each.correlation);
+      const std::string reason = fmt::format(
+          "its intensities correlate at only {:.2f} with those of the others", rounded(*each.correlation, 2));
       entry["left_out"] = reason;
       if (record.json().contains("sweeps"))
         for (Json& sweep : record["sweeps"])
