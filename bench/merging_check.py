@@ -1,5 +1,8 @@
 """The half of merging.py that needs cctbx and DIALS: `merging_check.py RESULTS [FRAMES]` prints one line of JSON."""
 
+# The packages of DIALS's environment are not those of the build's.
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import json
 import subprocess
 import sys
@@ -71,7 +74,7 @@ def measured_spots(frames: Path) -> np.ndarray:
     """Fast, slow and frame of the spots that DIALS finds on the first frames."""
     files = sorted(frames.glob("*.nxs")) or sorted(frames.glob("*master.h5")) or sorted(frames.iterdir())
     with tempfile.TemporaryDirectory() as folder:
-        search = ["dials.find_spots", *files, f"scan_range=1,{SEARCHED_FRAMES}", "nproc=1"]
+        search = ["dials.find_spots", *map(str, files), f"scan_range=1,{SEARCHED_FRAMES}", "nproc=1"]
         subprocess.run(search, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         return np.array(flex.reflection_table.from_file(f"{folder}/strong.refl")["xyzobs.px.value"])
 

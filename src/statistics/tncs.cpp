@@ -209,10 +209,10 @@ void add_multiples(Fringes& fringes, const MergedData& data, std::span<const Poi
 
 /// Widens the range step by step, since a vector must be right to a fraction of the resolution.
 void refine(Fringes& fringes, const MergedData& data, std::span<const float> expected) {
-  constexpr double widening = 2;
-  const double s2_max = 1 / square(resolution_of(data));
-  for (double limit = 1 / square(d_min); limit < widening * s2_max; limit *= widening)
-    fit(fringes, sample_to(limit, data, expected), data.cell, Weights::OfModel);
+  const int doublings =
+      std::max(static_cast<int>(std::ceil(std::log2(square(d_min / resolution_of(data))))), 0);
+  for (int step = 0; step <= doublings; ++step)
+    fit(fringes, sample_to(std::ldexp(1 / square(d_min), step), data, expected), data.cell, Weights::OfModel);
 }
 
 }  // namespace

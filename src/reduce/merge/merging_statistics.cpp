@@ -144,23 +144,24 @@ MergingStatistics merging_statistics(const GroupedData& scaled, double d_min, in
   constexpr float margin = 1 + 2e-6F;  // resolutions are kept in single precision
   const UnmergedData& data = scaled.data;
   const gemmi::GroupOps operations = data.group->operations();
-  const std::vector<const Unique*> counted = parallel_collect<const Unique*>(
-      scaled.uniques.size(), [&](std::vector<const Unique*>& found, std::size_t u) {
+  const std::vector<std::size_t> counted = parallel_collect<std::size_t>(
+      scaled.uniques.size(), [&](std::vector<std::size_t>& found, std::size_t u) {
         const Unique& unique = scaled.uniques[u];
         if (unique.s2 * square(d_min) <= 1 &&
             (unique.epsilon == 1 || !operations.is_systematically_absent(unique.hkl)) &&
             (!region || region(unique.hkl)))
-          found.push_back(&unique);
+          found.push_back(u);
       });
   if (counted.empty()) return {};
-  const Extent<float> range = extent_of(counted, &Unique::s2);
+  const Extent<float> range = extent_of(counted, [&](std::size_t u) { return scaled.uniques[u].s2; });
   const Shells shells = Shells::of_equal_volume(
       range.low, range.high, std::clamp<int>(counted.size() / min_per_shell, 1, max_shells));
-  Sums sums = parallel_sum(counted.size(), uniques_per_task, Sums(Sums::Zero(SumCount, shells.size())),
-                           [&](Sums& sum, std::size_t u) {
-                             add_unique(&sum(0, shells.index(counted[u]->s2)), *counted[u],
-                                        counted[u]->of(data.observations));
-                           });
+  Sums sums =
+      parallel_sum(counted.size(), uniques_per_task, Sums(Sums::Zero(SumCount, shells.size())),
+                   [&](Sums& sum, std::size_t i) {
+                     const Unique& unique = scaled.uniques[counted[i]];
+                     add_unique(&sum(0, shells.index(unique.s2)), unique, unique.of(data.observations));
+                   });
   sums += count_possible(data, shells, {range.low / margin, range.high * margin}, region);
 
   const Eigen::Array<double, SumCount, 1> total = sums.rowwise().sum();
