@@ -1,7 +1,7 @@
-"""Checks unmerged.mtz with cctbx and DIALS, on measured files and on ray-traced frames; prints Markdown tables.
+"""Checks unmerged.mtz with cctbx and DIALS, on measured files and ray-traced frames; prints tables.
 
-The statistics of report.json are set beside those of iotbx.merging_statistics, and spots are predicted from the
-batch headers alone. The exit status is 1 if any figure is beyond its tolerance.
+The statistics of report.json are set beside iotbx.merging_statistics, and spots are predicted from
+the batch headers alone. The exit status is 1 if any figure is beyond its tolerance.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The half of merging.py that needs cctbx and DIALS: `merging_check.py RESULTS [FRAMES]` prints one line of JSON."""
+"""The half of merging.py that needs cctbx and DIALS: `merging_check.py RESULTS [FRAMES]` prints JSON."""
 
 # The packages of DIALS's environment are not those of the build's.
 # mypy: disable-error-code="import-not-found, import-untyped"
@@ -41,14 +41,14 @@ def statistics(folder: Path) -> dict[str, float]:
 
 
 def busing_levy(cell: list[float]) -> np.ndarray:
-    """B, with a* along x and b* in the plane of x and y: the upper triangular root of the reciprocal metric."""
+    """B, with a* along x and b* in the xy plane: the upper triangular root of the reciprocal metric."""
     lengths, (alpha, beta, gamma) = np.array(cell[:3]), np.cos(np.radians(cell[3:]))
     metric = np.outer(lengths, lengths) * [[1, gamma, beta], [gamma, 1, alpha], [beta, alpha, 1]]
     return np.linalg.cholesky(np.linalg.inv(metric)).T
 
 
 def predict(header: Any, hkl: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The spindle angles, in degrees and nearest to the batch, at which reflections diffract; and their rays."""
+    """The spindle angles (degrees) nearest to the batch at which reflections diffract, and their rays."""
     axis, beam = np.array(header.scanax()), -np.array(header.so())
     orientation = np.array(header.umat()).reshape(3, 3).T
     s = header.alambd() * hkl @ (orientation @ busing_levy(list(header.cell()))).T
@@ -62,7 +62,7 @@ def predict(header: Any, hkl: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def on_flat_detector(rays: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Headers do not place the detector, so the one plane is fitted that best turns the rays into the pixels."""
+    """Headers do not place the detector, so the plane is fitted that best turns the rays into the pixels."""
     centre, size = pixels.mean(0), pixels.std()
     x, y = ((pixels - centre) / size).T[:, :, None]
     rows = np.block([[rays, 0 * rays, -x * rays], [0 * rays, rays, -y * rays]])

@@ -83,7 +83,9 @@ void add_wavelengths(Run& run, Dataset& data, const std::vector<MergedData>& apa
     copy_free_flags(own, data.merged);
     complete_free_flags(own);
   }
-  const auto best = std::ranges::max_element(data.by_wavelength, {}, count_strong);
+  const auto best = std::ranges::max_element(data.by_wavelength, {}, [&](const MergedData& each) {
+    return std::pair(std::min(share_of(each, data.merged), enough), count_strong(each));
+  });
   const double share = share_of(*best, data.merged);
   data.merged_apart = share >= enough;
   if (!data.merged_apart) {

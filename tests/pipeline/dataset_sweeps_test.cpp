@@ -57,6 +57,19 @@ TEST_F(Datasets, SweepsOfATwinAreIndexedAlikeAndKeepItsFraction) {
   EXPECT_NEAR(result.record.json()["intensities"].value("twin_fraction", 0.0), 0.25, 0.03);
 }
 
+TEST_F(Datasets, NearSymmetryDoesNotHideThatSweepsAreIndexedApart) {
+  PlantedCrystal crystal{"P 61", {60, 60, 70, 90, 90, 120}, 2.5, 500};
+  crystal.twin_law = gemmi::parse_triplet("y,x,-z");
+  crystal.near_symmetry = 0.96;
+  for (const auto& [count, frames] : {std::pair{2, 45}, {12, 8}}) {
+    const Merging result(given(in_one_file(wedges({crystal, frames}, count, "y,x,-z"))));
+    EXPECT_EQ(result.data.merged.group->point_group(), gemmi::PointGroup::C6) << count;
+    const Json sweeps = result.record.json()["merge"]["sweeps"];
+    for (int s = 1; s < count; ++s)
+      EXPECT_NE(sweeps[s].contains("reindexed"), sweeps[s - 1].contains("reindexed")) << s;
+  }
+}
+
 TEST_F(Datasets, SweepsThatAgreeAreLeftAsTheyAreHoweverWeak) {
   PlantedSweep strong{{"P 41 21 2", {54, 54, 61, 90, 90, 90}}, 40}, weak = strong;
   weak.mounting = 1;
