@@ -39,8 +39,10 @@ std::vector<TrueIntensity> orthorhombic_intensities(const gemmi::UnitCell& cell,
 /// The block holds bit planes, so the carry goes from one to the next.
 void add_photon(Block& block, std::size_t pixel) {
   const auto bit = static_cast<std::uint8_t>(1 << pixel % 8);
-  for (std::size_t at = pixel / 8; at < block.size(); at += plane_bytes)
-    if (((block[at] ^= bit) & bit) != 0) return;
+  for (std::size_t at = pixel / 8; at < block.size(); at += plane_bytes) {
+    block[at] ^= bit;
+    if ((block[at] & bit) != 0) return;
+  }
 }
 
 std::vector<Block> shuffled_background(const SimulatedSweep& sweep, int frame) {
