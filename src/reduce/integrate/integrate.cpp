@@ -136,8 +136,12 @@ class Integrator {
     extend_survey(survey, block.end, reader_, before.sweep);
     const std::optional<Indexing> found = fit_lattice(find_spots(survey, before.sweep), before);
     if (!found) return false;
-    const Matrix3 change =
-        found->lattice.reciprocal_basis * before.reciprocal_basis.inverse() - Matrix3::Identity();
+    // One block cannot tell a tilt of the axis from a turn of the crystal at any angle but its own.
+    const auto in_block = [&](const Lattice& lattice) -> Matrix3 {
+      return rotation_about(lattice.sweep.axis, lattice.sweep.angle_at((block.begin + block.end) / 2.0)) *
+             lattice.reciprocal_basis;
+    };
+    const Matrix3 change = in_block(found->lattice) * in_block(before).inverse() - Matrix3::Identity();
     const double turn = (change - change.transpose()).norm() / std::sqrt(8.0);
     if (turn < profiles_.model().thickness(before.sweep).per_length / foreground_sigmas) return false;
     geometry_.expect_jump();
