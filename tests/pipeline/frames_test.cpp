@@ -4,6 +4,7 @@
 #include <gemmi/mtz.hpp>
 #include <gemmi/reciproc.hpp>
 #include <gemmi/stats.hpp>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -233,6 +234,31 @@ TEST_F(Frames, AMaskIsBindingAndACellIsAStartingValue) {
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.output, HasSubstr("--cell"));
   }
+}
+
+TEST_F(Frames, MeasuredSweepsOfCysteineAgreeWithTheWholeDataSet) {
+  SKIP_WITHOUT_MEASURED_DATA();
+  frames = testing::measured_data("frames/cysteine-pilatus2m");
+  run();
+  const gemmi::Mtz ours = gemmi::read_mtz_file(out / "merged.mtz");
+  EXPECT_TRUE(ours.cell.is_similar({5.48, 8.22, 12.15, 90, 90, 90}, 0.015, 0.1));
+  const gemmi::Mtz whole = gemmi::read_mtz_file(testing::measured_data("unmerged/cysteine/dials_scaled.mtz"));
+  std::map<gemmi::Miller, gemmi::Variance> reference;
+  for (int row = 0; row < whole.nreflections; ++row)
+    reference[whole.get_hkl(row * whole.columns.size())].add_point((*whole.column_with_label("I"))[row]);
+  gemmi::Correlation agreement;
+  for (int row = 0; row < ours.nreflections; ++row)
+    if (const auto known = reference.find(ours.get_hkl(row * ours.columns.size())); known != reference.end())
+      agreement.add_point((*ours.column_with_label("IMEAN"))[row], known->second.mean_x);
+  EXPECT_GT(agreement.n, 80);
+  EXPECT_GT(agreement.coefficient(), 0.98);
+}
+
+TEST_F(Frames, MeasuredCcdStillsAreRecognisedAndTheirSpotsCounted) {
+  SKIP_WITHOUT_MEASURED_DATA();
+  const auto outcome = testing::run_harker({"run", testing::measured_data("frames/snase-ccd"), "-o", out});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.output, ::testing::ContainsRegex("stills, with [0-9]{3} spots"));
 }
 
 }  // namespace

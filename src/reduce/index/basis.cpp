@@ -28,6 +28,23 @@ bool near_whole(const Vector3& indices, double tolerance) {
   return (indices.array() - indices.array().rint()).abs().maxCoeff() < tolerance;
 }
 
+/// Noise and the spots of other crystals lie near a lattice point now and then, and the more often the finer
+/// the lattice. Weak reflections between strong ones must not pass for those, but they come at half or third
+/// indices. Spots on the plane through the origin are in the class for any modulus, and prove nothing.
+bool holds_nearly_all(const IndexClass& chosen, std::span<const Vector3> indices) {
+  const double most_strays = (chosen.modulus <= 3 ? 0.015 : 0.25) * static_cast<double>(indices.size());
+  int strays = 0;
+  int witnesses = 0;
+  for (const Vector3& index : indices) {
+    const auto sum = static_cast<int>(chosen.direction.dot(index));
+    if (sum % chosen.modulus == 0)
+      witnesses += sum != 0 ? 1 : 0;
+    else if (++strays > most_strays)
+      return false;
+  }
+  return witnesses >= 3 * strays;
+}
+
 struct Triple {
   std::array<std::size_t, 3> members{};
   double volume = 0;
@@ -88,13 +105,7 @@ std::optional<Matrix3> without_empty_classes(const Matrix3& reciprocal_basis,
   indices.reserve(indexed.size());
   for (const Vector3& point : indexed) indices.emplace_back((direct * point).array().rint());
   for (const IndexClass& each : classes) {
-    // Noise happens to lie near a lattice point now and then, and the more often the finer the lattice.
-    const double stray_share = each.modulus <= 5 ? 0.015 : 0.05;
-    auto strays_left = static_cast<int>(stray_share * static_cast<double>(indexed.size()));
-    if (!std::ranges::all_of(indices, [&](const Vector3& index) {
-          return std::lround(each.direction.dot(index)) % each.modulus == 0 || strays_left-- > 0;
-        }))
-      continue;
+    if (!holds_nearly_all(each, indices)) continue;
     const Vector3 shorter = direct.transpose() * each.direction / each.modulus;
     direct.row(each.lead) = shorter;
     return reduced(direct.inverse());

@@ -40,7 +40,7 @@ bool is_sure(const std::vector<Indexing>& lattices, std::size_t spot_count) {
   const std::size_t main = lattices.front().indexed.size();
   // Spots that are left over may be too few, as yet, to show that they have a lattice of their own.
   const std::size_t left = spot_count - explained;
-  const bool may_hide_lattice = lattices.size() == 1 && 15 * left > spot_count && left < 3 * fewest_spots;
+  const bool may_hide_lattice = lattices.size() == 1 && 30 * left > spot_count && left < 3 * fewest_spots;
   return main >= 1500 || (main >= 150 && 2 * explained >= spot_count && !may_hide_lattice);
 }
 
