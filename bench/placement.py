@@ -1,7 +1,7 @@
 """Molecular replacement on the measured cases, scored by the referee.
 
 placement.py [CASE...]               each case with its own search models
-placement.py --unrelated [CASE...]   each case with the model of another protein
+placement.py --unrelated [CASE...]   each case with the models of two other proteins
 """
 
 import argparse
@@ -13,8 +13,16 @@ from pathlib import Path
 from common import DATA, Json, Run, harker, print_header, print_row, referee_json, search_models
 
 CASES = DATA / "structures"
-# Small models of folds that no other case has.
-STRANGERS = ("rnase-1sar", "thioredoxin-1t00", "mdm2-4hg7", "il1b-1l2h", "toxd-1dtx")
+# Models of folds that no other case has.
+STRANGERS = (
+    ("rnase-1sar", "thioredoxin-1t00", "mdm2-4hg7", "il1b-1l2h", "toxd-1dtx"),
+    ("gere", "thaumatin", "pdz-1be9", "galectin-5xfd", "mpro-x0107"),
+)
+
+
+def strangers_for(case: str, index: int) -> list[str]:
+    others = ([name for name in names if name != case] for names in STRANGERS)
+    return [names[index % len(names)] for names in others]
 
 
 def score(run: Run, case: str) -> Json:
@@ -31,11 +39,15 @@ def main() -> None:
     with (CASES / "cases.tsv").open() as table:
         all_cases = [row["case"] for row in csv.DictReader(table, delimiter="\t")]
 
-    print_header("case", "verdict", "correct", "copies", "LLG", "TF Z", "seconds", "CPU seconds", "GB")
+    titles = ("copies", "LLG", "TF Z", "free LLG", "seconds", "CPU seconds", "GB")
+    print_header("case", "model", "verdict", "correct", *titles)
     right, wrong, seconds = 0, 0, []
-    for case in options.cases or all_cases:
-        strangers = [name for name in STRANGERS if name != case]
-        source = strangers[all_cases.index(case) % len(strangers)] if options.unrelated else case
+    pairings = [
+        (case, source)
+        for case in options.cases or all_cases
+        for source in (strangers_for(case, all_cases.index(case)) if options.unrelated else [case])
+    ]
+    for case, source in pairings:
         with tempfile.TemporaryDirectory() as folder:
             run = harker(Path(folder), "place", next((CASES / case).glob("data.*")), *search_models(source))
             keys = run.report["placement"]
@@ -43,9 +55,9 @@ def main() -> None:
         right += run.status == 0 and correct
         wrong += run.status == 0 and not correct
         seconds.append(run.seconds)
-        figures = [keys.get(key, "") for key in ("copies", "llg", "tfz")]
+        figures = [keys.get(key, "") for key in ("copies", "llg", "tfz", "trial_free_llg")]
         costs = [f"{value:.1f}" for value in (run.seconds, run.cpu_seconds, run.peak_gb)]
-        print_row([case, keys["verdict"], "yes" if correct else "no", *figures, *costs])
+        print_row([case, source, keys["verdict"], "yes" if correct else "no", *figures, *costs])
     print(f"\n{right} of {len(seconds)} solved and correct, {wrong} wrongly called solved")
     print(f"median {statistics.median(seconds):.1f} s")
 

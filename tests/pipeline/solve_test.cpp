@@ -1,3 +1,4 @@
+
 #include <gemmi/modify.hpp>
 #include <nlohmann/json.hpp>
 
@@ -62,8 +63,10 @@ TEST_F(Solving, AModelInPlaceIsNotSearchedFor) {
 }
 
 TEST_F(Solving, AWrongModelFailsAndLeavesNoResult) {
-  const Outcome outcome = harker("run", transformed({-1, 0, 0, 0, 0, 1, 0, 1.25, 0}),
-                                 {"--copies", "1", "--space-group", "P21", "--resolution", "4"});
+  gemmi::Structure scrambled = transformed(turn);
+  shake(scrambled, 6);
+  const Outcome outcome =
+      harker("run", scrambled, {"--copies", "1", "--space-group", "P21", "--resolution", "4"});
   EXPECT_EQ(outcome.status, 1) << outcome.output;
   EXPECT_EQ(wrote("candidate.cif"), report()["placement"]["verdict"] == "uncertain");
   EXPECT_TRUE(wrote("merged.mtz"));
@@ -71,12 +74,36 @@ TEST_F(Solving, AWrongModelFailsAndLeavesNoResult) {
     EXPECT_FALSE(wrote(name)) << name;
 }
 
-TEST_F(Solving, ADoubtIsLiftedByAGoodFreeR) {
+TEST_F(Solving, ADoubtIsLiftedByTheFreeSet) {
   const Outcome outcome = harker("run", transformed(turn), {"--copies", "2", "--resolution", "4"});
   ASSERT_EQ(outcome.status, 0) << outcome.output;
   EXPECT_EQ(report()["placement"]["verdict"], "solved");
+  EXPECT_GT(report()["placement"]["trial_free_llg"], 10);
   EXPECT_EQ(report()["placement"]["trial_r_free"], report()["refinement"]["r_free"]);
   EXPECT_NE(outcome.output.find("fewer copies"), std::string::npos);
+}
+
+TEST_F(Solving, AModelInPlaceGetsTheCopyThatItLacks) {
+  gemmi::Structure model = read_model(source_path("examples/1hpv.pdb"));
+  write_merged_mtz(folder / "data.mtz", amplitudes_from(model, 3));
+  model.first_model().chains.resize(1);
+  const Outcome outcome = harker("place", model);
+  ASSERT_EQ(outcome.status, 0) << outcome.output;
+  EXPECT_EQ(report()["placement"]["verdict"], "solved");
+  EXPECT_EQ(report()["placement"]["copies"], 2);
+  EXPECT_LT(rms_distance(read_model(folder / "out/placed.cif"), model), 0.3);
+}
+
+TEST_F(Solving, ASolutionThatLacksACopyAndHalfOfTheCrystalIsNotSolved) {
+  gemmi::Structure dimer = read_model(source_path("examples/1hpv.pdb"));
+  gemmi::Structure scrambled = dimer;
+  shake(scrambled, 6);
+  dimer.first_model().chains[1] = scrambled.first_model().chains[1];
+  write_merged_mtz(folder / "data.mtz", amplitudes_from(dimer, 3.4));
+  const Outcome outcome = harker("place", transformed(turn), {"--copies", "2", "--space-group", "P61"});
+  EXPECT_EQ(outcome.status, 1) << outcome.output;
+  EXPECT_NE(outcome.output.find("much of the crystal is unexplained"), std::string::npos) << outcome.output;
+  EXPECT_TRUE(wrote("candidate.cif"));
 }
 
 TEST_F(Solving, AModelWithoutAPolymerIsRefusedByName) {

@@ -61,9 +61,6 @@ class Pieces {
   }
 
   [[nodiscard]] Body body(const Residues& residues, Body::Level level) const {
-    // Mean volumes for each residue; side chains that a model lacks are still there in the crystal.
-    constexpr double amino_acid_volume = 135;
-    constexpr double nucleotide_volume = 290;
     Body body{
         .name = name_of(residues, level), .level = level, .residues = residues, .anchors = anchors(residues)};
     for (const ResidueIndex i : residues) {

@@ -10,6 +10,14 @@
 
 namespace harker::place {
 
+// Mean volumes for each residue, A^3; side chains that a model lacks are still there in the crystal.
+inline constexpr double amino_acid_volume = 135;
+inline constexpr double nucleotide_volume = 290;
+
+// Shares of a crystal that are not solvent (Kantardjieff and Rupp 2003, Protein Sci. 12, 1865).
+inline constexpr double usual_occupancy = 0.5;
+inline constexpr double most_occupancy = 0.78;
+
 /// A residue of a prepared model.
 struct ResidueIndex {
   std::size_t chain = 0;
@@ -35,6 +43,10 @@ struct Body {
   std::vector<Vector3> trace;        ///< points along the backbone of the folded part, for packing
   Vector3 spread = Vector3::Zero();  ///< mean square of the positions along each axis, A^2
   double volume = 0;                 ///< A^3
+
+  // What is expected before the search; a sequence tells more.
+  double crystal_occupancy = usual_occupancy;
+  std::optional<double> rmsd;  ///< from the truth, A
 
   [[nodiscard]] double gyration_radius() const { return std::sqrt(spread.sum()); }
 };

@@ -3,50 +3,19 @@
 #include <algorithm>
 #include <gemmi/modify.hpp>
 
-#include "base/units.hpp"
 #include "compute/parallel.hpp"
 #include "formats/models/model_file.hpp"
 #include "solve/place/assemble.hpp"
 #include "solve/place/bodies.hpp"
+#include "solve/place/origin.hpp"
 #include "solve/place/rigid_body.hpp"
 #include "solve/place/translation_search.hpp"
+#include "solve/place/unexplained.hpp"
 #include "solve/place/verify.hpp"
 
 namespace harker {
 namespace place {
 namespace {
-
-/// Right-handed bases of the data's lattice with about the lengths and angles of `wanted`, as columns of
-/// whole numbers; nearest to the present basis first.
-std::vector<Matrix3> similar_bases(const gemmi::UnitCell& cell, const gemmi::UnitCell& wanted) {
-  constexpr double length_tolerance = 0.06;
-  constexpr double angle_tolerance = radians(5);
-  constexpr int reach = 2;  // as far as the settings of a centred monoclinic cell lie apart
-  const Matrix3 have = to_eigen(cell.orth.mat);
-  const Matrix3 want = to_eigen(wanted.orth.mat);
-  std::array<std::vector<Vector3>, 3> axes;
-  for (int axis = 0; axis < 3; ++axis)
-    for (int u = -reach; u <= reach; ++u)
-      for (int v = -reach; v <= reach; ++v)
-        for (int w = -reach; w <= reach; ++w)
-          if (std::abs((have * Vector3(u, v, w)).norm() / want.col(axis).norm() - 1) < length_tolerance)
-            axes[axis].emplace_back(u, v, w);
-  const auto angles = [](const Matrix3& basis) -> Eigen::Array33d {
-    const Matrix3 units = basis.colwise().normalized();
-    return (units.transpose() * units).array().min(1).acos();
-  };
-  std::vector<Matrix3> bases;
-  for (const Vector3& a : axes[0])
-    for (const Vector3& b : axes[1])
-      for (const Vector3& c : axes[2])
-        if (const Matrix3 basis = (Matrix3() << a, b, c).finished();
-            basis.determinant() == 1 &&
-            (angles(have * basis) - angles(want)).abs().maxCoeff() < angle_tolerance)
-          bases.push_back(basis);
-  std::ranges::stable_sort(bases, {},
-                           [](const Matrix3& basis) { return (basis - Matrix3::Identity()).squaredNorm(); });
-  return bases;
-}
 
 /// The model's place under one hypothesis, in the frame of the data as they are.
 struct Trial {
@@ -74,23 +43,6 @@ std::vector<Trial> hypotheses(const MergedData& data, const std::vector<const ge
   return trials;
 }
 
-gemmi::Op reindexing_to(const Matrix3& basis) {
-  gemmi::Op op = gemmi::Op::identity();
-  for (int row = 0; row < 3; ++row)
-    for (int column = 0; column < 3; ++column)
-      op.rot[row][column] = static_cast<int>(basis(row, column)) * gemmi::Op::DEN;
-  return op;
-}
-
-gemmi::UnitCell cell_in(gemmi::UnitCell cell, const Matrix3& basis) {
-  return basis.isIdentity() ? cell : cell.changed_basis_backward(reindexing_to(basis), false);
-}
-
-/// The rotation from the Cartesian frame of the reindexed cell to that of the data.
-Matrix3 to_data_frame(const gemmi::UnitCell& cell, const Matrix3& basis) {
-  return to_eigen(cell.orth.mat) * basis * to_eigen(cell_in(cell, basis).frac.mat);
-}
-
 /// A model that was only shifted, or is in another group than its file says, still fits in part.
 bool is_beaten_elsewhere(const Problem& problem, const Trial& best, const std::vector<Trial>& trials,
                          Range range) {
@@ -103,9 +55,7 @@ bool is_beaten_elsewhere(const Problem& problem, const Trial& best, const std::v
   for (const Trial& trial : trials)
     if (trial.basis == best.basis && !trial.basis.isIdentity()) groups.push_back(trial.symmetry);
   return std::ranges::any_of(groups, [&](const Symmetry& symmetry) {
-    const TranslationFunction function(question, symmetry);
-    FourierGrid grid(function.size());
-    return std::ranges::any_of(likely_positions(question, symmetry, {}, function, pose.rotation, body, grid),
+    return std::ranges::any_of(likely_positions(question, symmetry, {}, {&pose.rotation, 1}).front(),
                                [&](const Position& position) {
                                  Copy moved = best.copy;
                                  moved.pose.centre = position.centre;
@@ -113,6 +63,19 @@ bool is_beaten_elsewhere(const Problem& problem, const Trial& best, const std::v
                                         clearly * std::max(gain, 1.0);
                                });
   });
+}
+
+/// Whether the crystal is likely to hold the model's longest chain once more.
+bool may_lack_copies(const Problem& problem, const Trial& trial, const SearchModel& model) {
+  const Body& body = problem.bodies.front();
+  std::size_t longest = 0;
+  for (const gemmi::Chain& chain : model.structure.first_model().chains)
+    longest = std::max(longest, chain.residues.size());
+  const double unexplained =
+      unexplained_volume(Problem(problem, problem.reflections, {trial.symmetry}), {0, {trial.copy}});
+  return is_likely_missing(
+      body.volume * static_cast<double>(longest) / static_cast<double>(body.residues.size()), body.volume,
+      unexplained, trial.symmetry.asu_volume());
 }
 
 double rms_shift(const Body& body, const Pose& a, const Pose& b) {
@@ -170,6 +133,7 @@ std::optional<ExistingFit> find_existing_fit(const MergedData& data,
   if (!is_beyond_doubt(best.copy) || is_beaten_elsewhere(problem, best, trials, coarse)) return std::nullopt;
 
   ExistingFit fit{{best.symmetry.group, reindexing_to(basis)}, model, 0, best.llg, best.copy.evidence.z};
+  fit.may_lack_copies = may_lack_copies(problem, best, prepared);
   const Matrix3 back = to_data_frame(data.cell, basis).transpose();
   const Pose pose{back * best.copy.pose.rotation, back * best.copy.pose.centre};
   constexpr double least_shift = 0.25;  // A; refinement of the atoms does less than this better

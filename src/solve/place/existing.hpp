@@ -15,7 +15,8 @@ struct ExistingFit {
   gemmi::Structure model;
   double shift = 0;  ///< r.m.s. length of that move, A
   double llg = 0;
-  double z = 0;  ///< standard deviations above random placements
+  double z = 0;                  ///< standard deviations above random placements
+  bool may_lack_copies = false;  ///< by the difference map or the solvent content
 };
 
 enum class OwnGroup { Allowed, Refused };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compute/parallel.hpp"
+#include "solve/place/contents.hpp"
 #include "solve/place/packing.hpp"
 #include "solve/place/rigid_body.hpp"
 #include "solve/place/translation_search.hpp"
@@ -25,11 +26,12 @@ struct Hit {
 /// A further copy may be less well ordered than those already placed, which were the easiest to find.
 Quality expected_quality(const Problem& problem, const Solution& parent, std::size_t body,
                          Likeness likeness) {
-  Quality quality = prior_quality(problem.bodies[body], problem.groups.front(), likeness);
+  const Quality prior = prior_quality(problem.bodies[body], problem.groups.front(), likeness);
+  Quality quality = prior;
   double unexplained = 1;
   for (const Copy& copy : parent.copies) {
     if (copy.body == body)
-      quality = {likeness.share * copy.quality.fraction, std::max(likeness.rmsd, copy.quality.rmsd)};
+      quality = {likeness.share * copy.quality.fraction, std::max(prior.rmsd, copy.quality.rmsd)};
     unexplained -= copy.quality.fraction;
   }
   quality.fraction = std::clamp(unexplained, quality.fraction / 3, quality.fraction);
@@ -37,22 +39,12 @@ Quality expected_quality(const Problem& problem, const Solution& parent, std::si
 }
 
 void add_hits(const Question& question, const Solution& parent, std::size_t group,
-              const TranslationFunction& function, const std::vector<Orientation>& orientations,
-              std::vector<Hit>& hits) {
-  const Symmetry& symmetry = question.problem.groups[group];
-  std::vector<std::vector<Position>> positions(orientations.size());
-  constexpr std::size_t pieces = 32;
-  parallel_chunks(orientations.size(), orientations.size() / pieces + 1,
-                  [&](std::size_t begin, std::size_t end) {
-                    FourierGrid grid(function.size());
-                    for (std::size_t i = begin; i < end; ++i) {
-                      const OrientedBody body(question.problem, symmetry, question.body,
-                                              orientations[i].rotation, question.known.range);
-                      positions[i] = likely_positions(question, symmetry, parent.copies, function,
-                                                      orientations[i].rotation, body, grid);
-                    }
-                  });
-  const int find = parent.copies.empty() ? 0 : parent.copies.back().find + 1;
+              const std::vector<Orientation>& orientations, std::vector<Hit>& hits) {
+  std::vector<Matrix3> rotations(orientations.size());
+  std::ranges::transform(orientations, rotations.begin(), &Orientation::rotation);
+  const std::vector<std::vector<Position>> positions =
+      likely_positions(question, question.problem.groups[group], parent.copies, rotations);
+  const int find = next_find(parent);
   for (std::size_t i = 0; i < orientations.size(); ++i)
     for (const Position& position : positions[i])
       hits.push_back({group,
@@ -102,6 +94,31 @@ void drop_repeats(std::vector<Hit>& hits) {
   hits.erase(repeats.begin(), repeats.end());
 }
 
+/// The lowest orders of a solution's calculated intensities, which symmetry and origin leave unchanged.
+class Fingerprint {
+ public:
+  Fingerprint(const Problem& problem, const Solution& solution)
+      : group_(solution.group), copies_(solution.copies.size()) {
+    constexpr std::size_t compared = 32 * block;
+    const Prediction prediction = predict(problem, problem.groups[group_], solution.copies,
+                                          {0, std::min(compared, problem.reflections.size())});
+    const Floats intensities =
+        (prediction.re.square() + prediction.im.square()) / (prediction.explained + 1e-9F);
+    pattern_ = (intensities - intensities.mean()).matrix().normalized();
+  }
+
+  bool operator==(const Fingerprint& other) const {
+    constexpr float least_correlation = 0.95F;
+    return group_ == other.group_ && copies_ == other.copies_ &&
+           pattern_.dot(other.pattern_) > least_correlation;
+  }
+
+ private:
+  std::size_t group_;
+  std::size_t copies_;
+  Eigen::VectorXf pattern_;
+};
+
 }  // namespace
 
 double merit_of(const Solution& solution) {
@@ -120,7 +137,7 @@ Extensions extend(const Problem& problem, const Solution& parent, std::size_t bo
   const Question question(problem, body, quality, known.within(range));
 
   const std::vector<std::size_t> open = parent.copies.empty() ? groups : std::vector{parent.group};
-  TranslationFunction function(question, problem.groups[open.front()]);
+  const TranslationFunction function(question, problem.groups[open.front()]);
   const double cost_each =
       open.size() *
       (function.cost() * nanosecond + 3 * per_look_up * range.count * problem.groups.front().mates.size());
@@ -133,10 +150,7 @@ Extensions extend(const Problem& problem, const Solution& parent, std::size_t bo
       Question(problem, body, quality, known.within({0, std::max(range.count, finer.count)})),
       std::clamp(static_cast<std::size_t>(effort.cost / cost_each), least_orientations, effort.orientations));
   std::vector<Hit> hits;
-  for (const std::size_t group : open) {
-    if (group != open.front()) function = TranslationFunction(question, problem.groups[group]);
-    add_hits(question, parent, group, function, orientations, hits);
-  }
+  for (const std::size_t group : open) add_hits(question, parent, group, orientations, hits);
 
   constexpr double rotation_cost = 0.1;
   Extensions result{
@@ -148,30 +162,27 @@ Extensions extend(const Problem& problem, const Solution& parent, std::size_t bo
   result.cost += refine_hits(problem, parent, known, hits);
   for (const Hit& hit : hits) {
     result.solutions.push_back({hit.group, parent.copies, gain_of(reflections, known) + hit.gain});
-    result.solutions.back().copies.push_back(hit.copy);
+    Evidence& evidence = result.solutions.back().copies.emplace_back(hit.copy).evidence;
+    evidence.gain = hit.gain;
+    evidence.chance = chance_gain(problem, problem.groups[hit.group], body, !parent.copies.empty());
   }
   keep_distinct(problem, result.solutions);
   return result;
 }
 
+bool are_the_same(const Problem& problem, const Solution& a, const Solution& b) {
+  return Fingerprint(problem, a) == Fingerprint(problem, b);
+}
+
 void keep_distinct(const Problem& problem, std::vector<Solution>& solutions) {
-  constexpr std::size_t compared = 32 * block;
-  constexpr float same = 0.95F;  // correlation of the calculated intensities
-  const Range range{0, std::min(compared, problem.reflections.size())};
   std::ranges::stable_sort(solutions, std::greater{}, merit_of);
   std::vector<Solution> kept;
-  std::vector<Eigen::VectorXf> patterns;
+  std::vector<Fingerprint> seen;
   for (Solution& solution : solutions) {
-    const Prediction prediction = predict(problem, problem.groups[solution.group], solution.copies, range);
-    const Floats intensities =
-        (prediction.re.square() + prediction.im.square()) / (prediction.explained + 1e-9F);
-    const Eigen::VectorXf pattern = (intensities - intensities.mean()).matrix().normalized();
-    bool repeats = false;
-    for (std::size_t i = 0; i < kept.size(); ++i)
-      repeats |= kept[i].group == solution.group && patterns[i].dot(pattern) > same;
-    if (repeats) continue;
+    Fingerprint fingerprint(problem, solution);
+    if (std::count(seen.begin(), seen.end(), fingerprint) > 0) continue;
     kept.push_back(std::move(solution));
-    patterns.push_back(pattern);
+    seen.push_back(std::move(fingerprint));
   }
   solutions = std::move(kept);
 }

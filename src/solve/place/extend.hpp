@@ -32,7 +32,10 @@ double merit_of(const Solution& solution);
 Extensions extend(const Problem& problem, const Solution& parent, std::size_t body, const Effort& effort,
                   const std::vector<std::size_t>& groups);
 
-/// Sorts by merit, and drops every solution that repeats a better one under symmetry or a change of origin.
+/// Whether they differ only by symmetry or a change of origin.
+bool are_the_same(const Problem& problem, const Solution& a, const Solution& b);
+
+/// Sorts by merit, and drops every solution that is the same as a better one.
 void keep_distinct(const Problem& problem, std::vector<Solution>& solutions);
 
 }  // namespace harker::place

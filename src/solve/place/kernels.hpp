@@ -39,6 +39,13 @@ struct ConstComplexes {
 using Shift = std::array<float, 3>;
 using Linear = std::array<Shift, 3>;  ///< rows
 
+constexpr Shift applied(const Linear& matrix, const Shift& v) {
+  Shift result{};
+  for (std::size_t row = 0; row < 3; ++row)
+    result[row] = matrix[row][0] * v[0] + matrix[row][1] * v[1] + matrix[row][2] * v[2];
+  return result;
+}
+
 /// values = grid(to_grid * point), by trilinear interpolation.
 void look_up(HalfGrid grid, const Linear& to_grid, Points points, Complexes values);
 

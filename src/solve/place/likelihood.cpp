@@ -5,6 +5,7 @@
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
+#include "solve/place/device_scene.hpp"
 
 namespace harker::place {
 namespace {
@@ -20,6 +21,55 @@ Pose random_pose(const Symmetry& symmetry, std::size_t seed) {
               rotation_about(Vector3::UnitZ(), 2 * pi * u[2]),
           symmetry.orthogonalise * Vector3(u[3], u[4], u[5])};
 }
+
+/// The gain of copies beside others, when they are moved together.
+class Moves {
+ public:
+  Moves(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
+        const Prediction& others)
+      : problem_(problem),
+        symmetry_(symmetry),
+        copies_(copies),
+        others_(others),
+        shifts_(symmetry.mates.size() > 1 || others.explained.any()) {
+    if (!shifts_ || problem.device != nullptr) return;
+    for (const Copy& copy : copies) {
+      oriented_.emplace_back(problem, symmetry, copy.body, copy.pose.rotation, others.range);
+      sigmas_.push_back(sigma_a(problem.reflections, others.range, copy.quality));
+    }
+  }
+
+  /// A move shifts the copies by its centre or, where all positions are alike, turns each by its rotation.
+  [[nodiscard]] std::vector<double> gains(const std::vector<Pose>& moves) const {
+    if (oriented_.empty()) return trial_gains(problem_, symmetry_, others_, moved(moves), copies_.size());
+    std::vector<double> result(moves.size());
+    parallel_for(moves.size(), [&](std::size_t move) {
+      Prediction sum = others_;
+      for (std::size_t i = 0; i < copies_.size(); ++i)
+        sum += oriented_[i].at(symmetry_, copies_[i].pose.centre + moves[move].centre, sigmas_[i]);
+      result[move] = gain_of(problem_.reflections, sum);
+    });
+    return result;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Copy> moved(const std::vector<Pose>& moves) const {
+    std::vector<Copy> result;
+    for (const Pose& move : moves)
+      for (const Copy& copy : copies_)
+        result.emplace_back(copy).pose = shifts_ ? Pose{copy.pose.rotation, copy.pose.centre + move.centre}
+                                                 : Pose{move.rotation * copy.pose.rotation, copy.pose.centre};
+    return result;
+  }
+
+  const Problem& problem_;
+  const Symmetry& symmetry_;
+  std::span<const Copy> copies_;
+  const Prediction& others_;
+  bool shifts_;
+  std::vector<OrientedBody> oriented_;  ///< spares the CPU the look-ups of every shift
+  std::vector<Floats> sigmas_;
+};
 
 }  // namespace
 
@@ -53,9 +103,8 @@ Floats sigma_a(const Reflections& reflections, Range range, const Quality& quali
 }
 
 Quality prior_quality(const Body& body, const Symmetry& symmetry, Likeness likeness) {
-  constexpr double usual_occupancy = 0.5;
-  return {likeness.share * std::min(1.0, body.volume / (usual_occupancy * symmetry.asu_volume())),
-          likeness.rmsd};
+  return {likeness.share * std::min(1.0, body.volume / (body.crystal_occupancy * symmetry.asu_volume())),
+          body.rmsd.value_or(likeness.rmsd)};
 }
 
 Range range_for_gain(const Reflections& reflections, std::span<const Copy> known, const Quality& quality,
@@ -81,19 +130,15 @@ OrientedBody::OrientedBody(const Problem& problem, const Symmetry& symmetry, std
       range_(range) {
   const MolecularTransform& transform = problem.transform(body);
   for (int i = 0; i < re.cols(); ++i)
-    look_up(transform.grid(),
-            to_linear(transform.to_grid() * to_body_frame(symmetry, symmetry.mates[i], rotation)),
+    look_up(transform.grid(), to_grid_of(transform, symmetry, symmetry.mates[i], rotation),
             reflections_.points(range), {&re(0, i), &im(0, i)});
 }
 
 Prediction OrientedBody::at(const Symmetry& symmetry, const Vector3& centre, const Floats& sigma) const {
   Prediction sum(range_);
-  for (int i = 0; i < re.cols(); ++i) {
-    const Mate& mate = symmetry.mates[i];
-    add_shifted({&re(0, i), &im(0, i)},
-                to_shift(mate.rotation * symmetry.fractionalise * centre + mate.shift),
+  for (int i = 0; i < re.cols(); ++i)
+    add_shifted({&re(0, i), &im(0, i)}, shift_of(symmetry, symmetry.mates[i], centre),
                 reflections_.points(range_), {sum.re.data(), sum.im.data()});
-  }
   sum.re *= sigma * range_.of(reflections_.scale);
   sum.im *= sigma * range_.of(reflections_.scale);
   sum.explained = sigma.square();
@@ -103,6 +148,15 @@ Prediction OrientedBody::at(const Symmetry& symmetry, const Vector3& centre, con
 Prediction predict(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
                    Range range) {
   Prediction sum(range);
+  if (problem.device != nullptr && !copies.empty()) {
+    const std::vector<float> arrays = device::predict(*problem.device, problem.scene(range),
+                                                      trials_of(problem, symmetry, copies, copies.size()));
+    const auto columns = Eigen::ArrayX3f::Map(arrays.data(), range.count, 3);
+    sum.re = columns.col(0);
+    sum.im = columns.col(1);
+    sum.explained = columns.col(2);
+    return sum;
+  }
   for (const Copy& copy : copies)
     sum += OrientedBody(problem, symmetry, copy.body, copy.pose.rotation, range)
                .at(symmetry, copy.pose.centre, sigma_a(problem.reflections, range, copy.quality));
@@ -119,34 +173,46 @@ double gain_of(const Reflections& reflections, const Prediction& prediction, Pre
                   prediction.explained.data(), {slopes.re.data(), slopes.im.data()}, slopes.explained.data());
 }
 
-double rotation_gain(const Reflections& reflections, const Prediction& known, const OrientedBody& body,
-                     const Floats& sigma) {
-  const Floats explained = known.explained + sigma.square() * (1 - body.mean_square());
-  return sum_gain(reflections.observed(known.range), {known.re.data(), known.im.data()}, explained.data());
+std::vector<double> trial_gains(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+                                std::span<const Copy> copies, std::size_t each) {
+  if (problem.device != nullptr)
+    return device::gains(*problem.device, *DeviceScene(problem, known),
+                         trials_of(problem, symmetry, copies, each));
+  std::vector<double> gains(copies.size() / each);
+  parallel_for(gains.size(), [&](std::size_t i) {
+    gains[i] = gain_of(problem.reflections,
+                       predict(problem, symmetry, copies.subspan(i * each, each), known.range) += known);
+  });
+  return gains;
+}
+
+double r_factor_of(const Reflections& reflections, const Prediction& prediction) {
+  const Range range = prediction.range;
+  constexpr float well_measured = 0.7F;
+  const Floats unit = (range.of(reflections.d_obs) > well_measured).select(range.of(reflections.unit), 0);
+  const Eigen::ArrayXd observed = (unit * range.of(reflections.e)).cast<double>();
+  const Eigen::ArrayXd model =
+      (unit * ((prediction.re.square() + prediction.im.square()) / (prediction.explained + 1e-20F)).sqrt())
+          .cast<double>();
+  return (observed / observed.sum() - model / model.sum()).abs().sum();
+}
+
+double chance_gain(const Problem& problem, const Symmetry& symmetry, std::size_t body,
+                   bool beside_known_part) {
+  // The count of high peaks of a smooth random field (Adler 1981, The Geometry of Random Fields) makes two
+  // placements distinct if the atoms move by a sixth of the resolution.
+  const double step = problem.reflections.d_min(problem.reflections.all()) / 6;
+  const Vector3& spread = problem.bodies[body].spread;
+  const double orientations = 8 * pi * pi * ((spread.sum() - spread.array()).sqrt() / step).prod();
+  if (!beside_known_part && symmetry.mates.size() == 1) return std::log(orientations);
+  // A first copy has a choice of origins, but is sought in about as many space groups.
+  return std::log(orientations * symmetry.asu_volume() / std::pow(step, 3));
 }
 
 Evidence weigh(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,
                const Prediction& others) {
-  const Reflections& reflections = problem.reflections;
-  std::vector<OrientedBody> oriented;
-  std::vector<Floats> sigmas;
-  for (const Copy& copy : copies) {
-    oriented.emplace_back(problem, symmetry, copy.body, copy.pose.rotation, others.range);
-    sigmas.push_back(sigma_a(reflections, others.range, copy.quality));
-  }
-  const auto gain_if_shifted = [&](const Vector3& shift) {
-    Prediction sum = others;
-    for (std::size_t i = 0; i < copies.size(); ++i)
-      sum += oriented[i].at(symmetry, copies[i].pose.centre + shift, sigmas[i]);
-    return gain_of(reflections, sum);
-  };
-  const auto gain_if_turned = [&](const Matrix3& turn) {
-    std::vector<Copy> turned(copies.begin(), copies.end());
-    for (Copy& copy : turned) copy.pose.rotation = turn * copy.pose.rotation;
-    return gain_of(reflections, predict(problem, symmetry, turned, others.range));
-  };
-  const bool positions_differ = symmetry.mates.size() > 1 || others.explained.any();
-  const double gain = gain_if_shifted(Vector3::Zero());
+  const Moves moves(problem, symmetry, copies, others);
+  const double gain = moves.gains({Pose{}}).front();
 
   // A few trials do where the answer is plain; the larger number gives z to 4%.
   constexpr double plainly_chance = 5;
@@ -155,20 +221,20 @@ Evidence weigh(const Problem& problem, const Symmetry& symmetry, std::span<const
   Eigen::ArrayXd gains;
   for (const std::size_t trials : {48, 320}) {
     const std::size_t done = gains.size();
+    std::vector<Pose> poses;
+    for (std::size_t i = done; i < trials; ++i) poses.push_back(random_pose(symmetry, i));
     gains.conservativeResize(trials);
-    parallel_for(trials - done, [&](std::size_t i) {
-      const Pose pose = random_pose(symmetry, done + i);
-      gains[done + i] = positions_differ ? gain_if_shifted(pose.centre) : gain_if_turned(pose.rotation);
-    });
+    std::ranges::copy(moves.gains(poses), gains.begin() + done);
     const double deviation = std::sqrt((gains - gains.mean()).square().mean());
     z = deviation > 0 ? (gain - gains.mean()) / deviation : 0;
     if (z < plainly_chance || z > plainly_real) break;
   }
   // What the copies gain anywhere, by explaining a pseudo-translation or the stripes of a helix, is no
   // evidence.
-  const double without = gain_of(reflections, others);
+  const double without = gain_of(problem.reflections, others);
   const double anywhere = std::max(0.0, gains.mean() - without);
-  return {copies.front().evidence.rotation_z, z, gain - without - 2 * anywhere};
+  return {copies.front().evidence.rotation_z, z, gain - without - 2 * anywhere,
+          chance_gain(problem, symmetry, copies.front().body, others.explained.any())};
 }
 
 }  // namespace harker::place

@@ -28,7 +28,7 @@ inline constexpr double error_exponent = 2 * std::numbers::pi * std::numbers::pi
 
 Floats sigma_a(const Reflections& reflections, Range range, const Quality& quality);
 
-/// The quality to assume of a body before anything is known: half of a typical crystal is solvent.
+/// The quality to assume of a body before it has been placed.
 Quality prior_quality(const Body& body, const Symmetry& symmetry, Likeness likeness);
 
 /// The fewest reflections at which one more copy is expected to gain `wanted`, or else nearly all it can
@@ -39,6 +39,16 @@ Range range_for_gain(const Reflections& reflections, std::span<const Copy> known
 /// Turns an index into the reciprocal vector, in the body's frame, that a mate contributes to it.
 inline Matrix3 to_body_frame(const Symmetry& symmetry, const Mate& mate, const Matrix3& rotation) {
   return (mate.rotation * symmetry.fractionalise * rotation).transpose();
+}
+
+inline Linear to_grid_of(const MolecularTransform& transform, const Symmetry& symmetry, const Mate& mate,
+                         const Matrix3& rotation) {
+  return to_linear(transform.to_grid() * to_body_frame(symmetry, mate, rotation));
+}
+
+/// Where a mate puts a body's centre, fractional.
+inline Shift shift_of(const Symmetry& symmetry, const Mate& mate, const Vector3& centre) {
+  return to_shift(mate.rotation * symmetry.fractionalise * centre + mate.shift);
 }
 
 /// The transforms of a body's symmetry mates in one orientation, from which any position follows by phases.
@@ -67,9 +77,18 @@ Prediction predict(const Problem& problem, const Symmetry& symmetry, std::span<c
 double gain_of(const Reflections& reflections, const Prediction& prediction);
 double gain_of(const Reflections& reflections, const Prediction& prediction, Prediction& slopes);
 
-/// The gain when a body's orientation is known and its position is not: its mates add only variance.
-double rotation_gain(const Reflections& reflections, const Prediction& known, const OrientedBody& body,
-                     const Floats& sigma);
+/// The gain, beside a known part, of each trial of `each` consecutive copies.
+std::vector<double> trial_gains(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
+                                std::span<const Copy> copies, std::size_t each);
+
+/// The crystallographic R of a prediction, which lacks bulk solvent.
+double r_factor_of(const Reflections& reflections, const Prediction& prediction);
+
+/// The gain that the best of all wrong placements of a body reaches on data that follow Wilson's
+/// distribution. The exponential of a gain then averages 1, so this is the logarithm of the number of
+/// distinct placements.
+double chance_gain(const Problem& problem, const Symmetry& symmetry, std::size_t body,
+                   bool beside_known_part);
 
 /// Measures the z and the gain of copies that move as one, beside the other copies and on their reflections.
 Evidence weigh(const Problem& problem, const Symmetry& symmetry, std::span<const Copy> copies,

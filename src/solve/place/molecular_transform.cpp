@@ -53,7 +53,7 @@ void normalise(std::vector<Complex>& values, const std::vector<float>& lengths) 
 
 }  // namespace
 
-MolecularTransform::MolecularTransform(const Body& body, double d_min)
+MolecularTransform::MolecularTransform(const Body& body, double d_min, Device* device)
     : box_(box_for(body)),
       reach_((box_ / d_min).cast<int>().array() + 2),
       values_(offset(reach_.x() + 1, -reach_.y(), 0)) {
@@ -72,11 +72,15 @@ MolecularTransform::MolecularTransform(const Body& body, double d_min)
   }
   constexpr double sampling = 2.4;
   const gemmi::UnitCell cell(box_.x(), box_.y(), box_.z(), 90, 90, 90);
-  std::vector<Complex> values = structure_factors(
-      compensated_atoms(body, box_), cell, gemmi::get_spacegroup_p1(), indices, {.sampling = sampling});
+  std::vector<Complex> values =
+      structure_factors(compensated_atoms(body, box_), cell, gemmi::get_spacegroup_p1(), indices,
+                        {.sampling = sampling, .device = device});
   normalise(values, lengths);
   for (std::size_t i = 0; i < indices.size(); ++i)
     values_[offset(indices[i][0], indices[i][1], indices[i][2])] = values[i];
+  if (device == nullptr) return;
+  on_device_.emplace(*device, values_);
+  device->wait();
 }
 
 std::size_t MolecularTransform::offset(int x, int y, int z) const {
@@ -85,9 +89,9 @@ std::size_t MolecularTransform::offset(int x, int y, int z) const {
          z;
 }
 
-HalfGrid MolecularTransform::grid() const {
+HalfGrid MolecularTransform::grid_in(const Complex* values) const {
   const int stride_y = 2 * (reach_.z() + 1);
-  return {reinterpret_cast<const float*>(&values_[offset(0, 0, 0)]), stride_y * (2 * reach_.y() + 1),
+  return {reinterpret_cast<const float*>(values + offset(0, 0, 0)), stride_y * (2 * reach_.y() + 1),
           stride_y};
 }
 

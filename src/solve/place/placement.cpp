@@ -3,15 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <gemmi/modify.hpp>
 
 #include "solve/place/assemble.hpp"
 #include "solve/place/bodies.hpp"
 #include "solve/place/likelihood.hpp"
+#include "solve/place/origin.hpp"
 #include "solve/place/packing.hpp"
 #include "solve/place/rigid_body.hpp"
-#include "solve/place/search.hpp"
+
 #include "solve/place/sequence.hpp"
-#include "solve/place/verify.hpp"
+#include "solve/place/verdict.hpp"
+#include "statistics/falloff.hpp"
 
 namespace harker {
 namespace place {
@@ -92,104 +95,99 @@ SearchStep step_of(const Problem& problem, const Step& step) {
   return result;
 }
 
-/// A small piece finds more chance likenesses in a large crystal, so it needs a wider margin.
-bool is_slight(const Problem& problem, const Solution& solution) {
-  constexpr double little_occupancy = 0.15;
-  constexpr double ample_z = 13;
-  return occupancy_of(problem, solution) < little_occupancy &&
-         std::ranges::none_of(solution.copies, [](const Copy& copy) { return copy.evidence.z > ample_z; });
-}
+/// What one call of place_models works on.
+struct Task {
+  const MergedData& data;
+  const std::vector<const gemmi::SpaceGroup*>& groups;
+  const PlacementOptions& options;
+  std::vector<SearchModel> models;
+  std::vector<Component> components;
+};
 
-/// Sets the verdict, and returns the solution that it is about.
-Solution judge(const Problem& problem, const std::vector<Component>& components, const SearchResult& found,
-               Placement& placement) {
-  if (first_of_find(found.sure, 0) == found.sure.copies.size()) {
-    placement.r_free_can_judge = found.sure.copies.empty();
-    if (!found.guess) {
-      placement.doubt = "no placement packs in the cell";
-      return {};
-    }
-    Solution guess = *found.guess;
-    weigh_copies(problem, guess, guess.copies.size() - 1);
-    constexpr double hopeless_z = 5;
-    const Evidence& evidence = guess.copies.back().evidence;
-    placement.verdict = evidence.z < hopeless_z ? Verdict::Failed : Verdict::Uncertain;
-    placement.doubt = fmt::format("the best placement, with LLG {:.0f} and TF Z {:.1f}, could be chance",
-                                  guess.llg, evidence.z);
-    return guess;
-  }
-  placement.verdict = Verdict::Uncertain;
-  if (found.rival) {
-    placement.r_free_can_judge = false;
-    placement.doubt =
-        fmt::format("space group {} is about as likely", problem.groups[found.rival->group].group->xhm());
-  } else if (std::ranges::any_of(components,
-                                 [&](const Component& c) { return is_missing(problem, found.sure, c); })) {
-    placement.doubt = "not every model or copy was found";
-    placement.lacks_copies = true;
-  } else if (is_slight(problem, found.sure)) {
-    placement.doubt = "what was found fills little of the crystal";
-  } else if (packs_badly(problem, found.sure)) {
-    placement.doubt = "the molecules overlap";
-  } else {
-    placement.verdict = Verdict::Solved;
-  }
-  return found.sure;
-}
-
-Placement attempt(const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& candidates,
-                  const std::vector<SearchModel>& models, const std::vector<Component>& components,
-                  const PlacementOptions& options, const Progress& progress) {
-  Placement placement;
+std::vector<Body> bodies_of(const Task& task, double asu_volume) {
   std::vector<Body> bodies;
-  for (std::size_t i = 0; i < models.size(); ++i) {
-    add_bodies(models[i], i, bodies);
-    placement.notes.push_back(models[i].notes);
+  for (std::size_t i = 0; i < task.models.size(); ++i) add_bodies(task.models[i], i, bodies);
+  for (Body& body : bodies) body.rmsd = expected_rmsd(task.models[body.model]);
+  if (task.options.fixed)
+    bodies.emplace_back(whole_body(prepare_for_search(*task.options.fixed))).model = task.models.size();
+  // Sequences give the composition only if they account for every model.
+  if (std::ranges::all_of(task.models, [](const SearchModel& model) { return model.identity.has_value(); }))
+    for (Body& body : bodies)
+      body.crystal_occupancy = likeliest_occupancy(task.options.sequences, asu_volume);
+  return bodies;
+}
+
+Candidate candidate_of(const Task& task, const Problem& problem, Judged judged) {
+  Solution& solution = judged.solution;
+  const Symmetry& symmetry = problem.groups[solution.group];
+  gather(problem, solution);
+  Assembled assembled =
+      assemble(problem, task.models, solution, task.options.fixed ? *task.options.fixed : gemmi::Structure{});
+  Candidate candidate{.model = std::move(assembled.structure),
+                      .setting = {symmetry.group},
+                      .llg = solution.llg,
+                      .solvent_fraction = 1 - occupancy_of(problem, solution),
+                      .copies = molecule_count(problem, solution),
+                      .trimmed = assembled.trimmed,
+                      .standing = judged.standing};
+  Prediction so_far(problem.reflections.all());
+  for (std::size_t i = 0; i < solution.copies.size(); ++i) {
+    const Copy& copy = solution.copies[i];
+    so_far += predict(problem, symmetry, {&copy, 1}, so_far.range);
+    if (copy.find == fixed_find) continue;
+    PlacedPiece& piece = candidate.pieces.emplace_back(piece_of(problem, copy));
+    piece.chains = assembled.chains[i];
+    piece.r = r_factor_of(problem.reflections, so_far);
+    candidate.z = std::max(candidate.z, piece.z);
+    if (task.options.fixed || candidate.is_on_input_origin) continue;
+    const Body& body = problem.bodies[copy.body];
+    if (const std::optional<Homecoming> home =
+            way_home(task.data, symmetry, body, copy.pose, task.models[body.model].structure,
+                     task.options.may_reindex)) {
+      gemmi::transform_pos_and_adp(candidate.model, home->motion);
+      candidate.setting = home->setting;
+      candidate.is_on_input_origin = true;
+    }
   }
-  if (options.fixed)
-    bodies.emplace_back(whole_body(prepare_for_search(*options.fixed))).model = models.size();
+  for (const Component& component : task.components)
+    if (amount_of(problem, solution, component) == 0)
+      candidate.absent_models.push_back(component.models.front());
+  return candidate;
+}
+
+Placement attempt(const Task& task, const Progress& progress) {
+  Placement placement;
+  for (const SearchModel& model : task.models) placement.notes.push_back(model.notes);
   std::vector<Symmetry> groups;
-  groups.reserve(candidates.size());
-  for (const gemmi::SpaceGroup* group : candidates) groups.push_back(symmetry_of(data.cell, *group));
-  Reflections reflections = useful_reflections(data, groups, bodies);
+  groups.reserve(task.groups.size());
+  for (const gemmi::SpaceGroup* group : task.groups) groups.push_back(symmetry_of(task.data.cell, *group));
+  std::vector<Body> bodies = bodies_of(task, groups.front().asu_volume());
+  Reflections reflections = useful_reflections(task.data, groups, bodies);
   if (reflections.size() == 0) {
     placement.doubt = "the data hold too few reflections between 25 and 2 A";
     return placement;
   }
-  const Problem problem(std::move(reflections), std::move(groups), std::move(bodies));
+  const Problem problem(std::move(reflections), std::move(groups), std::move(bodies), task.options.device);
 
   const SearchResult found =
-      search(problem, components, options.fixed ? fixed_part(problem) : Solution{}, progress);
+      search(problem, task.components, task.options.fixed ? fixed_part(problem) : Solution{}, progress);
   placement.d_min = problem.reflections.d_min(problem.reflections.all());
   placement.group_llg = found.group_llg;
   for (const Step& step : found.steps) placement.steps.push_back(step_of(problem, step));
 
-  Solution solution = judge(problem, components, found, placement);
-  if (solution.copies.empty()) return placement;
-  gather(problem, solution);
-  Assembled assembled =
-      assemble(problem, models, solution, options.fixed ? *options.fixed : gemmi::Structure{});
-  placement.model = std::move(assembled.structure);
-  placement.group = problem.groups[solution.group].group;
-  placement.llg = solution.llg;
-  placement.z = std::ranges::max(std::span(solution.copies).subspan(first_of_find(solution, 0)), {},
-                                 [](const Copy& copy) { return copy.evidence.z; })
-                    .evidence.z;
-  placement.trimmed = assembled.trimmed;
-  placement.solvent_fraction = 1 - occupancy_of(problem, solution);
-  placement.copies = molecule_count(problem, solution);
-  for (std::size_t i = first_of_find(solution, 0); i < solution.copies.size(); ++i)
-    placement.pieces.emplace_back(piece_of(problem, solution.copies[i])).chains = assembled.chains[i];
-  for (const Component& component : components)
-    if (amount_of(problem, solution, component) == 0)
-      placement.absent_models.push_back(component.models.front());
+  const Judgement judgement = judge(problem, task.components, found);
+  placement.verdict = judgement.verdict;
+  placement.doubt = judgement.doubt;
+  for (const Judged& judged : judgement.candidates)
+    (&judged == &judgement.candidates.front() ? placement : placement.rivals.emplace_back()) =
+        candidate_of(task, problem, judged);
   return placement;
 }
 
 /// Lets one model stand for its alternatives, as their mean. Returns whether any of them could be superposed.
 bool form_ensemble(std::size_t leader, std::vector<SearchModel>& models, std::vector<Component>& components) {
-  Component& component = *std::ranges::find_if(
-      components, [&](const Component& c) { return std::ranges::count(c.models, leader) > 0; });
+  Component& component =
+      *std::ranges::find_if(components, [&](const Component& c) { return has_model(c, leader); });
   int added = 0;
   for (const std::size_t other : component.models)
     added += other != leader && add_to_ensemble(models[leader], models[other]);
@@ -202,6 +200,19 @@ bool form_ensemble(std::size_t leader, std::vector<SearchModel>& models, std::ve
 }  // namespace
 }  // namespace place
 
+Candidate joined(const Candidate& first, Candidate more) {
+  more.setting = first.setting;
+  more.is_on_input_origin = first.is_on_input_origin;
+  more.z = std::max(more.z, first.z);
+  more.copies += first.copies;
+  more.trimmed += first.trimmed;
+  more.pieces.insert(more.pieces.begin(), first.pieces.begin(), first.pieces.end());
+  std::erase_if(more.absent_models,
+                [&](std::size_t model) { return std::ranges::count(first.absent_models, model) == 0; });
+  more.standing.lacks_copies = !more.absent_models.empty();
+  return more;
+}
+
 bool can_be_placed(const gemmi::Structure& model) {
   return !place::prepare_for_search(model).structure.first_model().chains.empty();
 }
@@ -210,16 +221,20 @@ Placement place_models(const MergedData& data, const std::vector<const gemmi::Sp
                        const std::vector<ModelToPlace>& models, const PlacementOptions& options,
                        const Progress& progress) {
   using namespace place;
-  std::vector<SearchModel> prepared;
-  prepared.reserve(models.size());
-  for (const ModelToPlace& model : models)
-    prune_to_sequences(prepared.emplace_back(prepare_for_search(*model.structure)), options.sequences);
-  std::vector<Component> components = components_of(models, prepared);
-  Placement first = attempt(data, candidates, prepared, components, options, progress);
-  if (first.verdict == Verdict::Solved || first.pieces.empty() ||
-      !form_ensemble(first.pieces.front().model, prepared, components))
+  Task task{data, candidates, options};
+  for (const ModelToPlace& model : models) {
+    SearchModel& prepared = task.models.emplace_back(prepare_for_search(*model.structure));
+    prune_to_sequences(prepared, options.sequences);
+    if (!prepared.is_predicted) continue;
+    if (const std::optional<double> b = wilson_b(fit_wilson(data))) shift_b_to(prepared, *b);
+  }
+  task.components = components_of(models, task.models);
+  for (Component& component : task.components) component.is_in_fixed_part = options.fixed_part_holds_models;
+  Placement first = attempt(task, progress);
+  if (first.standing.is_proven || first.pieces.empty() ||
+      !form_ensemble(first.pieces.front().model, task.models, task.components))
     return first;
-  Placement second = attempt(data, candidates, prepared, components, options, progress);
+  Placement second = attempt(task, progress);
   if (second.verdict != Verdict::Solved && second.llg <= first.llg) return first;
   second.steps.insert(second.steps.begin(), first.steps.begin(), first.steps.end());
   return second;

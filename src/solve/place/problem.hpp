@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include "solve/place/body.hpp"
+#include "solve/place/device_kernels.hpp"
 #include "solve/place/envelope.hpp"
 #include "solve/place/molecular_transform.hpp"
 #include "solve/place/reflections.hpp"
@@ -16,15 +18,19 @@ namespace harker::place {
 /// What stays the same throughout a search. Any thread may use it.
 class Problem {
  public:
-  Problem(Reflections observations, std::vector<Symmetry> candidates, std::vector<Body> pieces)
-      : reflections(std::move(observations)),
-        groups(std::move(candidates)),
-        bodies(std::move(pieces)),
-        made_(bodies.size()) {}
+  /// With a device, the heavy sums run there.
+  Problem(Reflections observations, std::vector<Symmetry> candidates, std::vector<Body> pieces,
+          Device* accelerator = nullptr);
+  /// The bodies of `other` against reflections of the same resolution.
+  Problem(const Problem& other, Reflections observations, std::vector<Symmetry> candidates);
 
   const Reflections reflections;
   const std::vector<Symmetry> groups;  ///< of one point group
   const std::vector<Body> bodies;
+  Device* const device;
+
+  /// Reflections in the device's memory.
+  [[nodiscard]] Scene scene(Range range) const;
 
   // Made on first use.
   [[nodiscard]] const MolecularTransform& transform(std::size_t body) const { return *made(body).transform; }
@@ -37,16 +43,10 @@ class Problem {
     std::optional<Envelope> envelope;
   };
 
-  const Made& made(std::size_t body) const {
-    Made& entry = made_[body];
-    std::call_once(entry.once, [&] {
-      entry.transform.emplace(bodies[body], reflections.d_min(reflections.all()));
-      entry.envelope.emplace(bodies[body].trace);
-    });
-    return entry;
-  }
+  [[nodiscard]] const Made& made(std::size_t body) const;
 
-  mutable std::vector<Made> made_;
+  std::shared_ptr<std::vector<Made>> made_;
+  std::optional<DeviceArray<float>> columns_;
 };
 
 /// How well a body stands for its part of the crystal.
@@ -67,7 +67,11 @@ inline constexpr Likeness close_model{0.8, 0.7};
 struct Evidence {
   double rotation_z = NAN;  ///< of its orientation in the rotation function
   double z = 0;  ///< standard deviations above random positions, or orientations if all positions are alike
-  double gain = 0;  ///< of log-likelihood
+  double gain = 0;    ///< of log-likelihood
+  double chance = 0;  ///< see chance_gain
+
+  /// The log odds against chance, by the z alone.
+  [[nodiscard]] double log_odds() const { return z * std::abs(z) / 2 - chance; }
 };
 
 /// The find of a part that was given in place. It comes first, and never moves.
@@ -80,6 +84,9 @@ struct Copy {
   double clash = 0;  ///< see clash_of
   int find = 0;      ///< the copies that one search placed together share this
   Evidence evidence;
+  /// Its z beside the copies before it. Later ones were chosen to suit it, which raises the z of a wrong copy
+  /// too.
+  double z_when_found = 0;
 };
 
 struct Solution {

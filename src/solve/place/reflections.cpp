@@ -35,8 +35,8 @@ MergedData working_set(const MergedData& data, const std::vector<Symmetry>& grou
   return working;
 }
 
-std::array<Floats*, 9> columns(Reflections& r) {
-  return {&r.h, &r.k, &r.l, &r.s2, &r.e, &r.d_obs, &r.freedom, &r.scale, &r.solvent};
+std::array<Floats*, 11> columns(Reflections& r) {
+  return {&r.h, &r.k, &r.l, &r.s2, &r.e, &r.d_obs, &r.freedom, &r.scale, &r.solvent, &r.unit, &r.modulation};
 }
 
 }  // namespace
@@ -56,6 +56,7 @@ Reflections normalised_reflections(const MergedData& data, const std::vector<Sym
   Reflections result;
   for (Floats* column : columns(result)) column->setZero(whole_blocks(count));
   result.freedom.setOnes();
+  result.modulation.setOnes();
   for (std::size_t i = 0; i < count; ++i) {
     const Amplitude& amplitude = amplitudes[i];
     const gemmi::Miller& hkl = amplitude.hkl;
@@ -69,14 +70,17 @@ Reflections normalised_reflections(const MergedData& data, const std::vector<Sym
     result.e[i] = is_outlier ? 1 : amplitude.effective;
     result.d_obs[i] = is_outlier ? 0 : amplitude.reliability;
     result.freedom[i] = freedom;
+    result.unit[i] = amplitude.unit;
     result.scale[i] =
         1 / std::sqrt(operations.sym_ops.size() * operations.epsilon_factor_without_centering(hkl));
   }
   std::vector<float> expected(count);
   std::ranges::transform(amplitudes, expected.begin(),
                          [](const Amplitude& amplitude) { return square(amplitude.unit); });
-  if (const std::optional<PseudoTranslation> found = find_pseudo_translation(working, expected))
+  if (const std::optional<PseudoTranslation> found = allow_for_pseudo_translation(working, expected)) {
     result.pseudo_translation = to_eigen(found->vector);
+    result.modulation.head(count) = Floats::Map(expected.data(), count) / result.unit.head(count).square();
+  }
   result.s2.tail(result.size() - count) = result.s2[count - 1];
   // Babinet's term, with the constants of Read 2001, Acta Cryst. D57, 1373.
   result.solvent = (1 - 0.95F * (-300.F / 4 * result.s2).exp()).sqrt();

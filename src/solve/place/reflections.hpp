@@ -26,12 +26,15 @@ struct Reflections {
   Floats h;
   Floats k;
   Floats l;
-  Floats s2;                                  ///< 1 / d^2
-  Floats e;                                   ///< see Observed
-  Floats d_obs;                               ///< see Observed
-  Floats freedom;                             ///< see Observed
-  Floats scale;                               ///< normalises a sum of unit transforms over the symmetry mates
-  Floats solvent;                             ///< what sigma-A loses because models lack the bulk solvent
+  Floats s2;       ///< 1 / d^2
+  Floats e;        ///< see Observed
+  Floats d_obs;    ///< see Observed
+  Floats freedom;  ///< see Observed
+  Floats scale;    ///< normalises a sum of unit transforms over the symmetry mates
+  Floats solvent;  ///< what sigma-A loses because models lack the bulk solvent
+  Floats unit;     ///< turns E into an amplitude
+  Floats
+      modulation;  ///< what the pseudo-translation multiplies the expected intensity by; `e` still holds it
   std::optional<Vector3> pseudo_translation;  ///< fractional
 
   [[nodiscard]] std::size_t size() const { return h.size(); }

@@ -2,6 +2,7 @@
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
+#include "solve/place/device_scene.hpp"
 
 namespace harker::place {
 namespace {
@@ -14,6 +15,7 @@ constexpr int shift = 3;
 constexpr int log_fraction = 6;
 constexpr int log_rmsd = 7;
 constexpr int per_copy = 8;
+using CopyGradient = Eigen::Vector<double, per_copy>;
 
 // Log-normal priors keep the quality of a weak copy near that of ordinary models.
 constexpr Likeness usual{0.65, 0.7};
@@ -32,13 +34,13 @@ struct Score {
   }
 };
 
-Vector3 to_vector(const Shift& v) { return {v[0], v[1], v[2]}; }
-
 class Target {
  public:
   Target(const Problem& problem, const Symmetry& symmetry, const Prediction& known,
          std::span<const Copy> start)
-      : problem_(problem), symmetry_(symmetry), known_(known), start_(start.begin(), start.end()) {}
+      : problem_(problem), symmetry_(symmetry), known_(known), start_(start.begin(), start.end()) {
+    if (problem.device != nullptr) scene_.emplace(problem, known);
+  }
 
   [[nodiscard]] std::vector<Copy> copies_at(const Parameters& x) const {
     std::vector<Copy> copies = start_;
@@ -54,13 +56,7 @@ class Target {
 
   [[nodiscard]] Score operator()(const Parameters& x) const {
     const std::vector<Copy> copies = copies_at(x);
-    constexpr std::size_t chunk = 64 * block;
-    const Range range = known_.range;
-    Score score = parallel_sum(
-        (range.count + chunk - 1) / chunk, 1, Score{0, 0, Parameters::Zero(x.size())},
-        [&](Score& sum, std::size_t i) {
-          add_range(copies, {range.begin + i * chunk, std::min(chunk, range.count - i * chunk)}, sum);
-        });
+    Score score = scene_ ? summed_on_device(copies) : summed_on_cpu(copies);
     score.value = score.llg;
     for (std::size_t i = 0; i < copies.size(); ++i) {
       auto gradient = score.gradient.segment<per_copy>(i * per_copy);
@@ -103,6 +99,32 @@ class Target {
   }
 
  private:
+  [[nodiscard]] Score summed_on_device(const std::vector<Copy>& copies) const {
+    const device::Slopes slopes =
+        device::slopes(*problem_.device, **scene_, trials_of(problem_, symmetry_, copies, copies.size()));
+    Score sum{slopes.gain, 0, Parameters::Zero(copies.size() * per_copy)};
+    auto next = slopes.of.begin();
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      for (const Mate& mate : symmetry_.mates) {
+        sum.gradient.segment<per_copy>(i * per_copy) +=
+            by_quality(copies[i], next->by_log_sigma, next->by_minus_decay) +
+            by_pose(copies[i], mate, next->pose);
+        ++next;
+      }
+    }
+    return sum;
+  }
+
+  [[nodiscard]] Score summed_on_cpu(const std::vector<Copy>& copies) const {
+    constexpr std::size_t chunk = 64 * block;
+    const Range range = known_.range;
+    return parallel_sum(
+        (range.count + chunk - 1) / chunk, 1, Score{0, 0, Parameters::Zero(copies.size() * per_copy)},
+        [&](Score& sum, std::size_t i) {
+          add_range(copies, {range.begin + i * chunk, std::min(chunk, range.count - i * chunk)}, sum);
+        });
+  }
+
   void add_range(const std::vector<Copy>& copies, Range range, Score& sum) const {
     const Reflections& reflections = problem_.reflections;
     Prediction whole = known_.within(range);
@@ -113,32 +135,38 @@ class Target {
     Prediction slopes(range);
     sum.llg += gain_of(reflections, whole, slopes);
     for (std::size_t i = 0; i < copies.size(); ++i) {
+      const Copy& copy = copies[i];
       auto gradient = sum.gradient.segment<per_copy>(i * per_copy);
       const Floats by_log_sigma =
           slopes.re * own[i].re + slopes.im * own[i].im + 2 * slopes.explained * own[i].explained;
-      gradient[log_fraction] += by_log_sigma.sum() / 2;
-      gradient[log_rmsd] -= 2 * error_exponent * square(copies[i].quality.rmsd) *
-                            (by_log_sigma * range.of(reflections.s2)).sum();
+      gradient += by_quality(copy, by_log_sigma.sum(), (by_log_sigma * range.of(reflections.s2)).sum());
       const Floats weight = own[i].explained.sqrt() * range.of(reflections.scale);
-      gradient.head<6>() += pose_gradient(copies[i], range, slopes.re * weight, slopes.im * weight);
+      const Floats re = slopes.re * weight;
+      const Floats im = slopes.im * weight;
+      const MolecularTransform& transform = problem_.transform(copy.body);
+      for (const Mate& mate : symmetry_.mates)
+        gradient += by_pose(
+            copy, mate,
+            look_up_gradient(transform.grid(), to_grid_of(transform, symmetry_, mate, copy.pose.rotation),
+                             shift_of(symmetry_, mate, copy.pose.centre), reflections.points(range),
+                             {re.data(), im.data()}));
     }
   }
 
-  [[nodiscard]] Eigen::Vector<double, 6> pose_gradient(const Copy& copy, Range range, const Floats& re,
-                                                       const Floats& im) const {
-    const MolecularTransform& transform = problem_.transform(copy.body);
-    Eigen::Vector<double, 6> gradient = Eigen::Vector<double, 6>::Zero();
-    for (const Mate& mate : symmetry_.mates) {
-      const Matrix3 to_body = to_body_frame(symmetry_, mate, copy.pose.rotation);
-      const Matrix3 to_mate = mate.rotation * symmetry_.fractionalise;
-      const LookUpGradient by = look_up_gradient(transform.grid(), to_linear(transform.to_grid() * to_body),
-                                                 to_shift(to_mate * copy.pose.centre + mate.shift),
-                                                 problem_.reflections.points(range), {re.data(), im.data()});
-      for (int axis = 0; axis < 3; ++axis)
-        gradient.segment<3>(turn) +=
-            transform.to_grid().col(axis).cross(to_body * to_vector(by.to_grid[axis]));
-      gradient.segment<3>(shift) += to_mate.transpose() * to_vector(by.shift);
-    }
+  static CopyGradient by_quality(const Copy& copy, double by_log_sigma, double by_minus_decay) {
+    CopyGradient gradient = CopyGradient::Zero();
+    gradient[log_fraction] = by_log_sigma / 2;
+    gradient[log_rmsd] = -2 * error_exponent * square(copy.quality.rmsd) * by_minus_decay;
+    return gradient;
+  }
+
+  [[nodiscard]] CopyGradient by_pose(const Copy& copy, const Mate& mate, const LookUpGradient& by) const {
+    const Matrix3 to_grid = problem_.transform(copy.body).to_grid();
+    const Matrix3 to_body = to_body_frame(symmetry_, mate, copy.pose.rotation);
+    CopyGradient gradient = CopyGradient::Zero();
+    for (int axis = 0; axis < 3; ++axis)
+      gradient.segment<3>(turn) += to_grid.col(axis).cross(to_body * to_vector(by.to_grid[axis]));
+    gradient.segment<3>(shift) = (mate.rotation * symmetry_.fractionalise).transpose() * to_vector(by.shift);
     return gradient;
   }
 
@@ -146,6 +174,7 @@ class Target {
   const Symmetry& symmetry_;
   const Prediction& known_;
   std::vector<Copy> start_;
+  std::optional<DeviceScene> scene_;
 };
 
 struct Climb {

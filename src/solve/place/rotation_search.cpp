@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "compute/parallel.hpp"
+#include "solve/place/device_scene.hpp"
 
 namespace harker::place {
 namespace {
@@ -14,11 +15,14 @@ constexpr int most_degree = 100;  // Wigner's recurrence starts from numbers tha
 /// A list of up to so many orientations holds peaks only, which are refined.
 constexpr std::size_t refined_count = 16;
 
+/// Each once, though a pseudo-translation lists it twice.
 std::vector<Matrix3> cartesian_rotations(const Symmetry& symmetry) {
   std::vector<Matrix3> rotations;
   rotations.reserve(symmetry.mates.size());
   for (const Mate& mate : symmetry.mates)
-    rotations.emplace_back(symmetry.orthogonalise * mate.rotation * symmetry.fractionalise);
+    if (const Matrix3 rotation = symmetry.orthogonalise * mate.rotation * symmetry.fractionalise;
+        std::ranges::count(rotations, rotation) == 0)
+      rotations.push_back(rotation);
   return rotations;
 }
 
@@ -32,23 +36,19 @@ AxialSymmetry axial_symmetry(const Symmetry& symmetry) {
   return axial;
 }
 
-std::vector<float> data_nodes(const Question& question, const SphereGrid& grid) {
-  const Reflections& reflections = question.problem.reflections;
-  const Symmetry& symmetry = question.problem.groups.front();
-  const Floats weight = -question.slopes.explained * question.sigma.square() / symmetry.mates.size();
+std::vector<float> data_nodes(const Reflections& reflections, const std::vector<Linear>& to_s,
+                              const Floats& weights, const SphereGrid& grid) {
   std::vector<float> nodes(grid.size());
-  for (const Mate& mate : symmetry.mates) {
-    const Matrix3 to_s = to_body_frame(symmetry, mate, Matrix3::Identity());
-    for (int i = 0; i < weight.size() && reflections.s2[i] <= 1.0001 * square(grid.s_max); ++i)
-      grid.spread(to_s * Vector3(reflections.h[i], reflections.k[i], reflections.l[i]), weight[i], nodes);
-  }
+  for (const Linear& mate : to_s)
+    for (int i = 0; i < weights.size(); ++i)
+      grid.spread(mate, {reflections.h[i], reflections.k[i], reflections.l[i]},
+                  [&](std::size_t node, float share) { nodes[node] += share * weights[i]; });
   return nodes;
 }
 
 /// The squared transform, times the solid angle that each node and its Friedel mate stand for.
 std::vector<float> model_nodes(const MolecularTransform& transform, const SphereGrid& grid) {
-  const double step = 2 * pi / grid.ring_size;
-  const Floats angles = Floats::LinSpaced(grid.ring_size, 0, grid.ring_size - 1) * step;
+  const Floats angles = Floats::LinSpaced(grid.ring_size, 0, grid.ring_size - 1) * grid.step();
   const Floats cos = angles.cos();
   const Floats sin = angles.sin();
   const Floats ones = Floats::Ones(grid.ring_size);
@@ -63,7 +63,7 @@ std::vector<float> model_nodes(const MolecularTransform& transform, const Sphere
               {cos.data(), sin.data(), ones.data(), static_cast<std::size_t>(grid.ring_size)},
               {re.data(), im.data()});
       Floats::Map(&nodes[grid.ring_start(shell, ring)], grid.ring_size) =
-          (re.square() + im.square() - 1) * static_cast<float>(2 * std::sin(polar) * step * step);
+          (re.square() + im.square() - 1) * grid.solid_angle(ring);
     }
   });
   return nodes;
@@ -110,24 +110,32 @@ std::vector<Node> high_nodes(const RotationMap& map, float least, bool flanks) {
   return nodes;
 }
 
-double gain_at(const Question& question, const Matrix3& rotation) {
-  const OrientedBody body(question.problem, question.problem.groups.front(), question.body, rotation,
-                          question.known.range);
-  return rotation_gain(question.problem.reflections, question.known, body, question.sigma);
+/// The gains when each orientation is turned by `angle` about one of the body's axes.
+std::vector<double> gains_if_turned(const Question& question, const std::vector<Orientation>& orientations,
+                                    int axis, double angle) {
+  std::vector<Matrix3> rotations;
+  rotations.reserve(orientations.size());
+  for (const Orientation& orientation : orientations)
+    rotations.emplace_back(orientation.rotation * rotation_about(Vector3::Unit(axis), angle));
+  return rotation_gains(question, rotations);
+}
+
+void rescore(const Question& question, std::vector<Orientation>& orientations) {
+  const std::vector<double> gains = gains_if_turned(question, orientations, 0, 0);
+  for (std::size_t i = 0; i < gains.size(); ++i) orientations[i].gain = gains[i];
 }
 
 /// One parabolic step about each of the body's axes.
-void refine(const Question& question, double step, Orientation& orientation) {
+void refine(const Question& question, double step, std::vector<Orientation>& orientations) {
   for (int axis = 0; axis < 3; ++axis) {
-    const auto turned = [&](double angle) -> Matrix3 {
-      return orientation.rotation * rotation_about(Vector3::Unit(axis), angle);
-    };
-    const double below = gain_at(question, turned(-step));
-    const double above = gain_at(question, turned(step));
-    const double bend = std::max(2 * orientation.gain - below - above, std::abs(above - below) / 2);
-    if (!(bend > 0)) continue;
-    orientation.rotation = turned(step * (above - below) / (2 * bend));
-    orientation.gain = gain_at(question, orientation.rotation);
+    if (axis > 0) rescore(question, orientations);
+    const std::vector<double> below = gains_if_turned(question, orientations, axis, -step);
+    const std::vector<double> above = gains_if_turned(question, orientations, axis, step);
+    for (std::size_t i = 0; i < orientations.size(); ++i) {
+      const double rise = above[i] - below[i];
+      const double bend = std::max(2 * orientations[i].gain - below[i] - above[i], std::abs(rise) / 2);
+      if (bend > 0) orientations[i].rotation *= rotation_about(Vector3::Unit(axis), step * rise / (2 * bend));
+    }
   }
 }
 
@@ -142,6 +150,29 @@ Question::Question(const Problem& whole, std::size_t sought, const Quality& assu
       sigma(sigma_a(problem.reflections, known.range, quality)),
       known_gain(gain_of(problem.reflections, known, slopes)) {}
 
+std::vector<Copy> Question::copies_in(std::span<const Matrix3> rotations) const {
+  std::vector<Copy> copies;
+  for (const Matrix3& rotation : rotations) copies.push_back({body, {rotation}, quality});
+  return copies;
+}
+
+std::vector<double> rotation_gains(const Question& question, std::span<const Matrix3> rotations) {
+  const Problem& problem = question.problem;
+  const Symmetry& symmetry = problem.groups.front();
+  const Prediction& known = question.known;
+  if (problem.device != nullptr)
+    return device::rotation_gains(*problem.device, *DeviceScene(problem, known),
+                                  trials_of(problem, symmetry, question.copies_in(rotations), 1));
+  std::vector<double> gains(rotations.size());
+  parallel_for(gains.size(), [&](std::size_t i) {
+    const OrientedBody body(problem, symmetry, question.body, rotations[i], known.range);
+    const Floats explained = known.explained + question.sigma.square() * (1 - body.mean_square());
+    gains[i] = sum_gain(problem.reflections.observed(known.range), {known.re.data(), known.im.data()},
+                        explained.data());
+  });
+  return gains;
+}
+
 RotationMap fast_rotation_function(const Question& question) {
   const Problem& problem = question.problem;
   // Nine in ten of a globular body's interatomic vectors are shorter than twice its radius of gyration.
@@ -150,11 +181,26 @@ RotationMap fast_rotation_function(const Question& question) {
       std::min(1 / problem.reflections.d_min(question.known.range), 1.25 * most_degree / degree_per_s);
   const SphereGrid grid(std::clamp(static_cast<int>(degree_per_s * s_max), least_degree, most_degree), s_max);
   const MolecularTransform& transform = problem.transform(question.body);
+  const Symmetry& symmetry = problem.groups.front();
+  const EulerGrid euler(grid.degree, axial_symmetry(symmetry));
+  const Eigen::Index count =
+      (question.known.range.of(problem.reflections.s2) <= 1.0001F * square(grid.s_max)).count();
+  const Floats weights =
+      (-question.slopes.explained * question.sigma.square()).head(count) / symmetry.mates.size();
+  std::vector<Linear> to_s;
+  to_s.reserve(symmetry.mates.size());
+  for (const Mate& mate : symmetry.mates)
+    to_s.push_back(to_linear(to_body_frame(symmetry, mate, Matrix3::Identity())));
+  if (problem.device != nullptr)
+    return {euler, device::rotation_function(*problem.device, problem.scene(question.known.range).points,
+                                             {grid, euler, to_s, std::span(weights.data(), count),
+                                              transform.device_grid(), to_linear(transform.to_grid())})};
   std::array<Harmonics, 2> sides;
   parallel_for(2, [&](std::size_t i) {
-    sides[i] = expand(grid, i == 0 ? data_nodes(question, grid) : model_nodes(transform, grid));
+    sides[i] = expand(
+        grid, i == 0 ? data_nodes(problem.reflections, to_s, weights, grid) : model_nodes(transform, grid));
   });
-  return overlap_map(sides[0], sides[1], axial_symmetry(problem.groups.front()));
+  return overlap_map(sides[0], sides[1], euler);
 }
 
 std::vector<Orientation> likely_orientations(const Question& question, std::size_t count) {
@@ -180,13 +226,10 @@ std::vector<Orientation> likely_orientations(const Question& question, std::size
     if (const Matrix3 rotation = map.rotation(node.a, node.b, node.g); !is_repeat(rotation))
       orientations.push_back({rotation, node.value / deviation});
   }
-  parallel_for(orientations.size(),
-               [&](std::size_t i) { orientations[i].gain = gain_at(question, orientations[i].rotation); });
+  rescore(question, orientations);
   std::ranges::stable_sort(orientations, std::greater{}, &Orientation::gain);
   orientations.resize(std::min(count, orientations.size()));
-  if (!flanks)
-    parallel_for(orientations.size(),
-                 [&](std::size_t i) { refine(question, map.beta_step / 2, orientations[i]); });
+  if (!flanks) refine(question, map.beta_step / 2, orientations);
   return orientations;
 }
 

@@ -18,16 +18,22 @@ struct Question {
   Prediction slopes;  ///< of the gain of `known`
   Floats sigma;       ///< the copy's sigma-A
   double known_gain;
+
+  /// A copy in each orientation, at the origin.
+  [[nodiscard]] std::vector<Copy> copies_in(std::span<const Matrix3> rotations) const;
 };
 
-/// The first-order term of rotation_gain (Storoni, McCoy and Read 2004, Acta Cryst. D60, 432) on one
+/// The gain for each orientation when the position is not known: the body's mates then add only variance.
+std::vector<double> rotation_gains(const Question& question, std::span<const Matrix3> rotations);
+
+/// The first-order term of rotation_gains (Storoni, McCoy and Read 2004, Acta Cryst. D60, 432) on one
 /// asymmetric unit of rotation space, or a little more.
 RotationMap fast_rotation_function(const Question& question);
 
 struct Orientation {
   Matrix3 rotation;
-  double z = 0;  ///< in the fast rotation function
-  double gain = 0;
+  double z = 0;     ///< in the fast rotation function
+  double gain = 0;  ///< what it was ranked by
 };
 
 /// The `count` likeliest orientations, best first. A long list covers the flanks of the peaks as well, since

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "solve/place/extend.hpp"
+#include "solve/place/pairs.hpp"
+#include "solve/place/unexplained.hpp"
 #include "solve/place/verify.hpp"
 
 namespace harker::place {
@@ -27,58 +29,10 @@ constexpr Strategy careful{survey, survey, 1, 1, true};
 constexpr Strategy wide{survey, survey, 3, 3, true};
 constexpr Strategy exhaustive{sweep, survey, 4, 3, true};
 
+constexpr std::size_t first_guesses = 3;
+
 /// The work after which only glances go on, for as long again; see Extensions::cost.
-constexpr double allowance = 60;
-
-constexpr double most_occupancy = 0.78;  // hardly a crystal has less solvent
-
-double placed_volume(const Problem& problem, const Solution& solution) {
-  double volume = 0;
-  for (const Copy& copy : solution.copies) volume += problem.bodies[copy.body].volume;
-  return volume;
-}
-
-bool fits(const Problem& problem, const Solution& solution, const Body& body) {
-  // A first molecule is always tried, as a homologue may be larger than the target. An assembly may lie on an
-  // axis.
-  constexpr double highest_axis = 6;
-  const double room = most_occupancy * problem.groups.front().asu_volume() - placed_volume(problem, solution);
-  if (!solution.copies.empty()) return body.volume <= room;
-  return body.volume <= room * (body.level == Body::Level::Assembly ? highest_axis : 1 / most_occupancy);
-}
-
-const Body& whole_model(const Problem& problem, std::size_t model) {
-  return *std::ranges::find(problem.bodies, model, &Body::model);
-}
-
-bool has_model(const Component& component, std::size_t model) {
-  return std::ranges::count(component.models, model) > 0;
-}
-
-int next_find(const Solution& solution) {
-  return solution.copies.empty() ? 0 : solution.copies.back().find + 1;
-}
-
-int count_of(const Solution& solution, std::size_t body) {
-  return static_cast<int>(std::ranges::count(solution.copies, body, &Copy::body));
-}
-
-/// How often a body, or else its commonest part, has been placed.
-int times_placed(const Problem& problem, const Solution& solution, std::size_t body) {
-  int most = 0;
-  for (const std::size_t part : problem.bodies[body].parts)
-    most = std::max(most, times_placed(problem, solution, part));
-  return count_of(solution, body) + most;
-}
-
-/// Whether a domain has been placed less often than the rest of its molecule.
-bool lags_behind(const Problem& problem, const Solution& solution, std::size_t index) {
-  const Body& body = problem.bodies[index];
-  if (body.level != Body::Level::Domain) return false;
-  return times_placed(problem, solution, index) + count_of(solution, *body.parent) <
-             times_placed(problem, solution, *body.parent) ||
-         lags_behind(problem, solution, *body.parent);
-}
+constexpr double allowance = 30;
 
 class Search {
  public:
@@ -96,9 +50,10 @@ class Search {
     groups_ = std::move(groups);
     sure_ = {start};
     first_new_find_ = 0;
-    guess_.reset();
+    guesses_.clear();
+    followed_.clear();
     copies_are_weak_ = false;
-    while (find_next(exhaust)) guess_.reset();
+    while (find_next(exhaust)) guesses_.clear();
     for (Solution& solution : sure_) {
       finish(problem_, solution);
       note_gain(solution);
@@ -108,7 +63,7 @@ class Search {
   }
 
   /// The best that the last run could add to its sure solution.
-  [[nodiscard]] const std::optional<Solution>& guess() const { return guess_; }
+  [[nodiscard]] const std::vector<Solution>& guesses() const { return guesses_; }
 
  private:
   /// A further copy is easier to find than the first, so the long searches are for what is known to be
@@ -126,13 +81,28 @@ class Search {
   }
 
   [[nodiscard]] bool may_hold_more() const {
-    for (std::size_t body = 0; body < problem_.bodies.size(); ++body)
-      if (lags_behind(problem_, sure_.front(), body)) return true;
+    const Solution& solution = sure_.front();
+    bool has_room = false;
+    for (std::size_t i = 0; i < problem_.bodies.size(); ++i) {
+      if (lags_behind(problem_, solution, i)) return true;
+      has_room |=
+          problem_.bodies[i].level != Body::Level::Domain && fits(problem_, solution, problem_.bodies[i]);
+    }
+    if (!has_room) return false;
+    // In the solution's own molecules.
+    const double unexplained = unexplained_volume(problem_, solution) *
+                               std::max(1, molecule_count(problem_, solution)) /
+                               placed_volume(problem_, solution);
+    if (shows_in_map(1, unexplained)) return true;
+    double explained = 0;
+    for (const Copy& copy : solution.copies) explained += copy.quality.fraction;
+    // With half of the scattering explained the phases are good, and a flat solvent can be believed.
+    constexpr double half = 0.5;
+    constexpr double flat_share = 0.1;
+    if (explained > half && unexplained < flat_share) return false;
     constexpr double nearly_all = 0.8;
     constexpr double ample_occupancy = 0.48;
-    double explained = 0;
-    for (const Copy& copy : sure_.front().copies) explained += copy.quality.fraction;
-    return occupancy_of(problem_, sure_.front()) < ample_occupancy && explained < nearly_all;
+    return occupancy_of(problem_, solution) < ample_occupancy && explained < nearly_all;
   }
 
   [[nodiscard]] bool is_wanted(const Solution& parent, const Component& component, std::size_t index) const {
@@ -152,29 +122,51 @@ class Search {
                *component.copies + slack;
   }
 
+  /// Notes a search, and returns whether it found something sure.
+  bool conclude(Extensions& found, std::size_t body, std::size_t known) {
+    std::ranges::stable_sort(found.solutions, std::greater{}, merit_of);
+    Step step{body, known, found.d_min, found.orientations};
+    step.accepted = verify_best(found.solutions);
+    if (!found.solutions.empty()) step.best = found.solutions.front();
+    result_.steps.push_back(step);
+    return step.accepted;
+  }
+
+  Extensions paid_for(Extensions extensions) {
+    spent_ += extensions.cost;
+    progress_(std::min(1.0, spent_ / allowance));
+    return extensions;
+  }
+
+  /// Under a pseudo-translation the search starts with a pair, where two copies are wanted.
+  bool try_pair(const Solution& parent, const Component& component, std::size_t body, const Effort& effort) {
+    if (!parent.copies.empty() || !problem_.reflections.pseudo_translation ||
+        !is_wanted({0, {{body}}}, component, body))
+      return false;
+    Extensions pairs = paid_for(first_pairs(problem_, body, effort, groups_));
+    if (conclude(pairs, body, 0)) return true;
+    if (!pairs.solutions.empty()) guesses_.push_back(pairs.solutions.front());
+    return false;
+  }
+
   /// Tries a body and, unless that gives a sure solution, its parts.
   void try_body(const std::vector<Solution>& parents, const Component& component, std::size_t index,
                 const Effort& effort, bool domains) {
     const Body& body = problem_.bodies[index];
     if (body.level == Body::Level::Domain && !domains) return;
-    std::vector<Solution> found;
-    std::optional<Step> step;
+    std::optional<Extensions> found;
     for (const Solution& parent : parents) {
       if (!is_wanted(parent, component, index) || spent_ > (&effort == &quick.first ? 2 : 1) * allowance)
         continue;
-      Extensions extensions = extend(problem_, parent, index, effort, groups_);
-      spent_ += extensions.cost;
-      progress_(std::min(1.0, spent_ / allowance));
-      if (!step) step = {index, parent.copies.size(), extensions.d_min, extensions.orientations};
-      std::ranges::move(extensions.solutions, std::back_inserter(found));
+      if (try_pair(parent, component, index, effort)) return;
+      Extensions more = paid_for(extend(problem_, parent, index, effort, groups_));
+      if (!found) found = {{}, more.d_min, more.orientations};
+      std::ranges::move(more.solutions, std::back_inserter(found->solutions));
     }
-    if (step) {
-      std::ranges::stable_sort(found, std::greater{}, merit_of);
-      step->accepted = verify_best(found);
-      if (!found.empty()) step->best = found.front();
-      result_.steps.push_back(*step);
-      std::ranges::move(found, std::back_inserter(beam_));
-      if (step->accepted) return;
+    if (found) {
+      const bool accepted = conclude(*found, index, parents.front().copies.size());
+      std::ranges::move(found->solutions, std::back_inserter(beam_));
+      if (accepted) return;
     }
     for (const std::size_t part : body.parts) try_body(parents, component, part, effort, domains);
   }
@@ -223,12 +215,28 @@ class Search {
         return true;
       }
       keep_distinct(problem_, beam_);
+      note_guesses(depth == 0 ? first_guesses : 1);
       beam_.resize(std::min(beam_.size(), strategy.width));
-      if (depth == 0 && !beam_.empty() && (!guess_ || merit_of(beam_.front()) > merit_of(*guess_)))
-        guess_ = beam_.front();
-      parents = std::move(beam_);
+      if (depth + 1 < strategy.depth) parents = worth_following(std::move(beam_), depth);
     }
     return false;
+  }
+
+  void note_guesses(std::size_t count) {
+    std::copy_n(beam_.begin(), std::min(count, beam_.size()), std::back_inserter(guesses_));
+    keep_distinct(problem_, guesses_);
+  }
+
+  /// One copy is taken on trust, and a second only if it is above chance. Nothing is followed twice.
+  std::vector<Solution> worth_following(std::vector<Solution> beam, int depth) {
+    std::erase_if(beam, [&](const Solution& solution) {
+      const Evidence& newest = solution.copies.back().evidence;
+      return (depth > 0 && newest.gain < newest.chance) ||
+             std::ranges::any_of(
+                 followed_, [&](const Solution& other) { return are_the_same(problem_, solution, other); });
+    });
+    followed_.insert(followed_.end(), beam.begin(), beam.end());
+    return beam;
   }
 
   void accept_confirmed() {
@@ -250,7 +258,8 @@ class Search {
   SearchResult& result_;
   std::vector<const Component*> order_;  ///< largest first
   std::vector<std::size_t> groups_;
-  std::optional<Solution> guess_;
+  std::vector<Solution> guesses_;
+  std::vector<Solution> followed_;   ///< partial solutions that have had their search for a next copy
   std::vector<Solution> sure_;       ///< the best, and its rivals in other space groups
   std::vector<Solution> confirmed_;  ///< what will follow `sure_`
   std::vector<Solution> beam_;
@@ -261,44 +270,6 @@ class Search {
 
 }  // namespace
 
-double occupancy_of(const Problem& problem, const Solution& solution) {
-  return placed_volume(problem, solution) / problem.groups.front().asu_volume();
-}
-
-int molecule_count(const Problem& problem, const Solution& solution) {
-  int count = 0;
-  for (std::size_t i = 0; i < problem.bodies.size(); ++i)
-    if (const Body& body = problem.bodies[i]; body.level == Body::Level::Molecule)
-      count += times_placed(problem, solution, i) + (body.parent ? count_of(solution, *body.parent) : 0);
-  return count;
-}
-
-double amount_of(const Problem& problem, const Solution& solution, const Component& component) {
-  double amount = 0;
-  for (const Copy& copy : solution.copies)
-    if (const Body& body = problem.bodies[copy.body]; has_model(component, body.model))
-      amount += body.volume / whole_model(problem, body.model).volume;
-  return amount;
-}
-
-bool is_missing(const Problem& problem, const Solution& solution, const Component& component) {
-  constexpr double slack = 0.3;
-  const double amount = amount_of(problem, solution, component);
-  if (component.copies) return amount < *component.copies - slack;
-  return amount == 0 &&
-         (solution.copies.empty() || std::ranges::any_of(problem.bodies, [&](const Body& body) {
-            return has_model(component, body.model) && body.level == Body::Level::Molecule &&
-                   fits(problem, solution, body);
-          }));
-}
-
-bool packs_badly(const Problem& problem, const Solution& solution) {
-  constexpr double most_mean_clash = 0.08;
-  double clashing = 0;
-  for (const Copy& copy : solution.copies) clashing += copy.clash * problem.bodies[copy.body].volume;
-  return clashing > most_mean_clash * placed_volume(problem, solution);
-}
-
 SearchResult search(const Problem& problem, const std::vector<Component>& components, const Solution& start,
                     const Progress& progress) {
   SearchResult result{.group_llg = std::vector<double>(problem.groups.size(), NAN)};
@@ -306,7 +277,7 @@ SearchResult search(const Problem& problem, const std::vector<Component>& compon
   std::vector<std::size_t> groups(problem.groups.size());
   std::iota(groups.begin(), groups.end(), 0);
   std::vector<Solution> sure = search.run(start, groups, true);
-  result.guess = search.guess();
+  result.guesses = search.guesses();
   // Under a pseudo-translation a wrong group can lead for the first copies, so the others get their own turn.
   for (Solution last = sure.front(); !last.copies.empty() && (problem.reflections.pseudo_translation ||
                                                               packs_badly(problem, sure.front()));) {
@@ -315,6 +286,7 @@ SearchResult search(const Problem& problem, const std::vector<Component>& compon
     last = search.run(start, groups, false).front();
     std::erase_if(
         sure, [&](const Solution& solution) { return !last.copies.empty() && solution.group == last.group; });
+    if (merit_of(last) > merit_of(sure.front())) result.guesses = search.guesses();
     sure.push_back(last);
     std::ranges::stable_sort(sure, std::greater{}, merit_of);
     if (merit_of(last) < merit_of(sure.front()) / 2) break;

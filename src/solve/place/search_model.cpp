@@ -117,6 +117,7 @@ void convert_confidence(SearchModel& model, float full) {
       site.atom->b_iso = static_cast<float>(8 * pi * pi * rmsd * rmsd / 3);
     }
   }
+  model.is_predicted = true;
   model.notes.push_back(fmt::format("turned pLDDT into B and dropped {} residues below 70", trimmed));
 }
 
@@ -181,6 +182,15 @@ std::vector<double> burials(const std::vector<const gemmi::Residue*>& residues) 
     }
   }
   return result;
+}
+
+void shift_b_to(SearchModel& model, double b) {
+  gemmi::Variance own;
+  for (const gemmi::CRA site : model.structure.first_model().all()) own.add_point(site.atom->b_iso);
+  for (gemmi::Model& member : model.structure.models)
+    for (const gemmi::CRA site : member.all())
+      site.atom->b_iso = static_cast<float>(std::max(site.atom->b_iso + b - own.mean_x, b / 4));
+  model.notes.push_back(fmt::format("shifted its mean B to the Wilson value, {:.0f} A^2", b));
 }
 
 SearchModel prepare_for_search(const gemmi::Structure& model) {

@@ -9,6 +9,7 @@
 #include <gemmi/seqalign.hpp>
 
 #include "base/units.hpp"
+#include "solve/place/body.hpp"
 
 namespace harker::place {
 namespace {
@@ -78,14 +79,18 @@ std::vector<Match> matches_of(const gemmi::AlignmentResult& alignment) {
   return matches;
 }
 
-/// Returns what was done.
-std::string prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
+struct Pruned {
+  std::string note;
+  std::optional<double> identity;  ///< nothing if the chain matches no sequence
+};
+
+Pruned prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
   const Names& target =
       *std::ranges::max_element(targets, {}, [&](const Names& names) { return align(names, chain).score; });
   const gemmi::AlignmentResult alignment = align(target, chain);
   const double identity = 1.0 * alignment.match_count / std::min(target.size(), chain.residues.size());
   if (identity < related_proteins)
-    return fmt::format("chain {} matches no sequence and is kept as it is", chain.name);
+    return {fmt::format("chain {} matches no sequence and is kept as it is", chain.name)};
   const Names own = sequence_of(chain);
   std::vector<gemmi::Residue> kept;
   for (const auto [in_target, in_chain] : matches_of(alignment)) {
@@ -96,8 +101,9 @@ std::string prune(gemmi::Chain& chain, const std::vector<Names>& targets) {
   }
   const std::size_t dropped = chain.residues.size() - kept.size();
   chain.residues = std::move(kept);
-  return fmt::format("pruned chain {} to a sequence of {:.0f}% identity, dropping {} residues", chain.name,
-                     100 * identity, dropped);
+  return {fmt::format("pruned chain {} to a sequence of {:.0f}% identity, dropping {} residues", chain.name,
+                      100 * identity, dropped),
+          identity};
 }
 
 const gemmi::Chain& longest_chain(const SearchModel& model) {
@@ -146,13 +152,36 @@ void prune_to_sequences(SearchModel& model, const std::vector<std::string>& sequ
   if (sequences.empty()) return;
   std::vector<Names> targets(sequences.size());
   std::ranges::transform(sequences, targets.begin(), amino_acids);
+  double identical = 0;
+  double residues = 0;
+  bool all_match = true;
   for (gemmi::Model& member : model.structure.models) {
     for (gemmi::Chain& chain : member.chains) {
-      if (!is_protein(chain)) continue;
-      std::string note = prune(chain, targets);
-      if (&member == &model.structure.first_model()) model.notes.push_back(std::move(note));
+      Pruned pruned = is_protein(chain) ? prune(chain, targets) : Pruned{};
+      all_match &= pruned.identity.has_value();
+      identical += pruned.identity.value_or(0) * static_cast<double>(chain.residues.size());
+      residues += static_cast<double>(chain.residues.size());
+      if (&member == &model.structure.first_model() && !pruned.note.empty())
+        model.notes.push_back(std::move(pruned.note));
     }
   }
+  if (all_match) model.identity = identical / residues;
+  if (const std::optional<double> rmsd = expected_rmsd(model))
+    model.notes.push_back(fmt::format("an error of {:.2f} A is expected", *rmsd));
+}
+
+std::optional<double> expected_rmsd(const SearchModel& model) {
+  if (!model.identity || model.is_predicted) return std::nullopt;
+  // Oeffner et al. 2013, Acta Cryst. D69, 2209.
+  return 0.0569 * std::cbrt(173.0 + static_cast<double>(longest_chain(model).residues.size())) *
+         std::exp(1.52 * (1 - *model.identity));
+}
+
+double likeliest_occupancy(const std::vector<std::string>& sequences, double asu_volume) {
+  double one_set = 0;
+  for (const std::string& sequence : sequences)
+    one_set += amino_acid_volume * static_cast<double>(sequence.size()) / asu_volume;
+  return std::min(most_occupancy, one_set * std::max(1.0, std::round(usual_occupancy / one_set)));
 }
 
 }  // namespace harker::place

@@ -19,4 +19,11 @@ bool add_to_ensemble(SearchModel& model, const SearchModel& other);
 /// 2004, Acta Cryst. D60, 1229). A chain that matches none stays as it is.
 void prune_to_sequences(SearchModel& model, const std::vector<std::string>& sequences);
 
+/// The error to expect of a model that has been pruned to a sequence, in A. A prediction's does not follow
+/// from its sequence.
+std::optional<double> expected_rmsd(const SearchModel& model);
+
+/// The share of the crystal that the likeliest whole number of sets of these sequences fills.
+double likeliest_occupancy(const std::vector<std::string>& sequences, double asu_volume);
+
 }  // namespace harker::place

@@ -10,12 +10,19 @@ Vector3 fractions(const gemmi::Op::Tran& shift) {
   return Vector3(shift[0], shift[1], shift[2]) / gemmi::Op::DEN;
 }
 
-bool is_whole(const Vector3& v) { return (v.array() - v.array().round()).abs().maxCoeff() < 1e-6; }
-
 }  // namespace
 
 double Symmetry::asu_volume() const {
   return orthogonalise.determinant() / static_cast<double>(mates.size() * centrings.size());
+}
+
+Vector3 Symmetry::reduced(const Vector3& shift) const {
+  Vector3 best = Vector3::Ones();
+  for (const Vector3& centring : centrings) {
+    const Vector3 rest = shift - centring - (shift - centring).array().round().matrix();
+    if (rest.norm() < best.norm()) best = rest;
+  }
+  return best;
 }
 
 Symmetry symmetry_of(const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group, const Matrix3& basis) {
@@ -35,9 +42,7 @@ Symmetry symmetry_of(const gemmi::UnitCell& cell, const gemmi::SpaceGroup& group
 }
 
 bool same_rotations_and_centring(const Symmetry& a, const Symmetry& b) {
-  const auto in_b = [&](const Vector3& shift) {
-    return std::ranges::any_of(b.centrings, [&](const Vector3& other) { return is_whole(shift - other); });
-  };
+  const auto in_b = [&](const Vector3& shift) { return b.reduced(shift).isZero(1e-6); };
   return std::ranges::equal(a.mates, b.mates,
                             [](const Mate& x, const Mate& y) { return x.rotation == y.rotation; }) &&
          a.centrings.size() == b.centrings.size() && std::ranges::all_of(a.centrings, in_b);

@@ -23,6 +23,8 @@ struct Symmetry {
   std::vector<Vector3> centrings;
 
   [[nodiscard]] double asu_volume() const;
+  /// A fractional shift, less the nearest translation of the lattice.
+  [[nodiscard]] Vector3 reduced(const Vector3& shift) const;
 };
 
 /// `basis` turns the fractional coordinates to which `group` refers into those of `cell`.

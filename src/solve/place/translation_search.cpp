@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "base/units.hpp"
+#include "compute/parallel.hpp"
+#include "solve/place/device_scene.hpp"
 #include "solve/place/packing.hpp"
 
 namespace harker::place {
@@ -25,36 +27,8 @@ Eigen::Array3i repeats_in_cell(const Symmetry& symmetry) {
   return repeats;
 }
 
-struct Peak {
-  Vector3 point;
-  double height;
-};
-
-float value_at(const FourierGrid& grid, const Eigen::Array3i& at) {
-  const GridSize& n = grid.size();
-  return grid.value((at[0] + n[0]) % n[0], (at[1] + n[1]) % n[1], (at[2] + n[2]) % n[2]);
-}
-
-/// Moves a local maximum to the top of a parabola along each axis.
-std::optional<Peak> peak_at(const FourierGrid& grid, const Eigen::Array3i& at) {
-  const float value = grid.value(at[0], at[1], at[2]);
-  Peak peak{at.cast<double>(), value};
-  for (int axis = 0; axis < 3; ++axis) {
-    const Eigen::Array3i step = Eigen::Vector3i::Unit(axis);
-    const double below = value_at(grid, at - step);
-    const double above = value_at(grid, at + step);
-    if (below > value || above > value) return std::nullopt;
-    if (const double bend = 2 * value - below - above; bend > 0) {
-      peak.point[axis] += (above - below) / (2 * bend);
-      peak.height += square(above - below) / (8 * bend);
-    }
-  }
-  return peak;
-}
-
-/// Those that come near the highest, highest first.
+/// Those that come near the highest.
 std::vector<Peak> high_peaks(const FourierGrid& grid) {
-  constexpr float share_of_highest = 0.6F;
   const auto [nu, nv, nw] = grid.size();
   Eigen::ArrayXXf highest(nv, nw);
   float top = 0;
@@ -64,18 +38,96 @@ std::vector<Peak> high_peaks(const FourierGrid& grid) {
       top = std::max(top, highest(v, w));
     }
   }
-  const float least = share_of_highest * top;
+  const float least = least_peak_share * top;
+  const auto value = [&](int u, int v, int w) { return grid.value(u, v, w); };
   std::vector<Peak> peaks;
   for (int w = 0; w < nw; ++w) {
     for (int v = 0; v < nv; ++v) {
       if (highest(v, w) < least) continue;
       for (int u = 0; u < nu; ++u)
         if (grid.value(u, v, w) >= least)
-          if (const std::optional<Peak> peak = peak_at(grid, {u, v, w})) peaks.push_back(*peak);
+          if (const std::optional<Peak> peak = peak_at(value, grid.size(), {u, v, w})) peaks.push_back(*peak);
     }
   }
-  std::ranges::stable_sort(peaks, std::greater{}, &Peak::height);
   return peaks;
+}
+
+/// The highest peaks at which a copy packs, until one packs well. Their gains are left open.
+std::vector<Position> packing_positions(const Problem& problem, const Symmetry& symmetry,
+                                        std::span<const Copy> placed, Copy copy,
+                                        const TranslationFunction& function, std::vector<Peak> peaks) {
+  constexpr std::size_t wanted = 3;
+  constexpr int most_tested = 12;
+  std::ranges::sort(peaks, std::greater{}, &Peak::height);
+  std::vector<Position> positions;
+  auto next = peaks.begin();
+  for (int tested = 0; tested < most_tested && next != peaks.end() && positions.size() < wanted; ++tested) {
+    // Peaks of one height are the same about other origins. Rounding must not choose among them.
+    const float lower = next->height * (1 - 1e-4F);
+    const auto end =
+        std::find_if(next + 1, peaks.end(), [&](const Peak& peak) { return peak.height < lower; });
+    const Peak& peak = *std::ranges::min_element(next, end, {}, [](const Peak& tied) {
+      return std::array{std::rint(tied.point[0]),
+                        std::rint(tied.point[1]),
+                        std::rint(tied.point[2]),
+                        tied.point[0],
+                        tied.point[1],
+                        tied.point[2]};
+    });
+    next = end;
+    copy.pose.centre = function.to_position * to_vector(peak.point);
+    const double clash = clash_of(problem, symmetry, copy, placed);
+    if (clash <= most_clash) positions.push_back({copy.pose.centre, 0, clash});
+    if (clash_penalty(clash, 0) == 0) break;
+  }
+  return positions;
+}
+
+using Positions = std::vector<std::vector<Position>>;
+
+Positions positions_on_cpu(const Question& question, const Symmetry& symmetry, std::span<const Copy> placed,
+                           const std::vector<Copy>& copies, const TranslationFunction& function) {
+  const Problem& problem = question.problem;
+  const TranslationWaves waves(function, problem.reflections.points(question.known.range));
+  Positions positions(copies.size());
+  constexpr std::size_t pieces = 32;
+  parallel_chunks(copies.size(), copies.size() / pieces + 1, [&](std::size_t begin, std::size_t end) {
+    FourierGrid grid(function.size);
+    for (std::size_t i = begin; i < end; ++i) {
+      const OrientedBody body(problem, symmetry, question.body, copies[i].pose.rotation,
+                              question.known.range);
+      waves.evaluate(body, grid);
+      positions[i] = packing_positions(problem, symmetry, placed, copies[i], function, high_peaks(grid));
+      for (Position& position : positions[i])
+        position.gain = gain_of(problem.reflections,
+                                body.at(symmetry, position.centre, question.sigma) += question.known);
+    }
+  });
+  return positions;
+}
+
+Positions positions_on_device(const Question& question, const Symmetry& symmetry,
+                              std::span<const Copy> placed, const std::vector<Copy>& copies,
+                              const TranslationFunction& function) {
+  const Problem& problem = question.problem;
+  Positions positions(copies.size());
+  const auto rank = [&](std::size_t first, std::vector<std::vector<Peak>> peaks) {
+    parallel_for(peaks.size(), [&](std::size_t i) {
+      positions[first + i] =
+          packing_positions(problem, symmetry, placed, copies[first + i], function, std::move(peaks[i]));
+    });
+  };
+  device::translation_peaks(*problem.device, problem.scene(question.known.range).points, function,
+                            trials_of(problem, symmetry, copies, 1), rank);
+  std::vector<Copy> trials;
+  for (std::size_t i = 0; i < copies.size(); ++i)
+    for (const Position& position : positions[i])
+      trials.emplace_back(copies[i]).pose.centre = position.centre;
+  const std::vector<double> gains = trial_gains(problem, symmetry, question.known, trials, 1);
+  auto gain = gains.begin();
+  for (std::vector<Position>& own : positions)
+    for (Position& position : own) position.gain = *gain++;
+  return positions;
 }
 
 }  // namespace
@@ -89,87 +141,79 @@ TranslationFunction::TranslationFunction(const Question& question, const Symmetr
   const Eigen::Array3d periods = repeats.max(1).cast<double>();
   for (int axis = 0; axis < 3; ++axis) {
     const double length = symmetry.orthogonalise.col(axis).norm() / periods[axis];
-    size_[axis] = repeats[axis] == 0 ? 1 : good_fft_size(sampling * length / reflections.d_min(range));
-    to_position_.col(axis) = symmetry.orthogonalise.col(axis) / periods[axis] / size_[axis];
+    const int if_flat = axis == 0 ? 2 : 1;  // a real FFT halves the first axis
+    size[axis] = repeats[axis] == 0 ? if_flat : good_fft_size(sampling * length / reflections.d_min(range));
+    to_position.col(axis) = symmetry.orthogonalise.col(axis) / periods[axis] / size[axis];
   }
 
   const Floats weight = question.sigma * range.of(reflections.scale);
-  const auto add_term = [&](int mate, int other, const Mate& difference, const Floats& re, const Floats& im) {
-    Term& term =
-        terms_.emplace_back(Term{mate, other, {}, Floats::Zero(range.count), Floats::Zero(range.count)});
-    add_shifted({re.data(), im.data()}, to_shift(difference.shift), reflections.points(range),
-                {term.re.data(), term.im.data()});
-    const Eigen::Matrix3f to_wave =
-        (-(difference.rotation.transpose().array().colwise() / periods)).cast<float>();
-    const Eigen::Array3f limit = Eigen::Array3i(size_.data()).cast<float>() / 2;
-    term.waves.resize(range.count);
-    for (std::size_t i = 0; i < range.count; ++i) {
-      const Eigen::Array3f wave =
-          to_wave * Eigen::Vector3f(reflections.h[i], reflections.k[i], reflections.l[i]);
-      if ((wave.abs() < limit).all() && wave.any()) {
-        Eigen::Array<std::int16_t, 3, 1>::Map(term.waves[i].data()) = wave.cast<std::int16_t>();
-      } else {
-        term.re[i] = term.im[i] = 0;
-      }
-    }
+  const Prediction& slopes = question.slopes;
+  weights.resize(3 * range.count);
+  Floats::Map(weights.data(), weights.size()) << slopes.re * weight / 2, -slopes.im * weight / 2,
+      -slopes.explained * weight.square();
+  const auto add_term = [&](int mate, int other, const Mate& difference) {
+    terms.push_back({mate, other, to_linear(-(difference.rotation.transpose().array().colwise() / periods)),
+                     to_shift(difference.shift)});
   };
-  const int count = static_cast<int>(symmetry.mates.size());
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < std::ssize(symmetry.mates); ++i) {
     const Mate& mate = symmetry.mates[i];
-    if (has_known_part)
-      add_term(i, -1, mate, question.slopes.re * weight / 2, -question.slopes.im * weight / 2);
+    if (has_known_part) add_term(i, -1, mate);
     for (int j = 0; j < i; ++j)
-      add_term(i, j, {mate.rotation - symmetry.mates[j].rotation, mate.shift - symmetry.mates[j].shift},
-               -question.slopes.explained * weight.square(), Floats::Zero(range.count));
+      add_term(i, j, {mate.rotation - symmetry.mates[j].rotation, mate.shift - symmetry.mates[j].shift});
   }
 }
 
 double TranslationFunction::cost() const {
   constexpr double per_wave = 4;
   constexpr double per_point = 6;
-  return per_point * size_[0] * size_[1] * size_[2] +
-         (terms_.empty() ? 0 : per_wave * terms_.size() * terms_[0].waves.size());
+  return per_point * size[0] * size[1] * size[2] + per_wave * terms.size() * weights.size() / 3;
 }
 
-void TranslationFunction::evaluate(const OrientedBody& body, FourierGrid& grid) const {
+TranslationWaves::TranslationWaves(const TranslationTerms& function, Points reflections)
+    : lists_(function.terms.size()) {
+  const std::size_t count = reflections.count;
+  const float* weights = function.weights.data();
+  const Floats zeros = Floats::Zero(count);
+  parallel_for(lists_.size(), [&](std::size_t index) {
+    const CrossTerm& term = function.terms[index];
+    List& list = lists_[index] = {term.mate, term.other, {}, zeros, zeros};
+    add_shifted(term.other < 0 ? ConstComplexes{weights, weights + count}
+                               : ConstComplexes{weights + 2 * count, zeros.data()},
+                term.shift, reflections, {list.re.data(), list.im.data()});
+    list.waves.resize(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (const auto wave =
+              wave_of(term, {reflections.x[i], reflections.y[i], reflections.z[i]}, function.size)) {
+        std::ranges::copy(*wave, list.waves[i].begin());
+      } else {
+        list.re[i] = list.im[i] = 0;
+      }
+    }
+  });
+}
+
+void TranslationWaves::evaluate(const OrientedBody& body, FourierGrid& grid) const {
   grid.clear();
   Floats re;
   Floats im;
-  for (const Term& term : terms_) {
-    re = term.re * body.re.col(term.mate) - term.im * body.im.col(term.mate);
-    im = term.re * body.im.col(term.mate) + term.im * body.re.col(term.mate);
-    for (std::size_t i = 0; i < term.waves.size(); ++i) {
-      const float other_re = term.other < 0 ? 1 : body.re(i, term.other);
-      const float other_im = term.other < 0 ? 0 : body.im(i, term.other);
-      const auto [h, k, l] = term.waves[i];
+  for (const List& list : lists_) {
+    re = list.re * body.re.col(list.mate) - list.im * body.im.col(list.mate);
+    im = list.re * body.im.col(list.mate) + list.im * body.re.col(list.mate);
+    for (std::size_t i = 0; i < list.waves.size(); ++i) {
+      const float other_re = list.other < 0 ? 1 : body.re(i, list.other);
+      const float other_im = list.other < 0 ? 0 : body.im(i, list.other);
+      const auto [h, k, l] = list.waves[i];
       grid.add_wave({h, k, l}, {re[i] * other_re + im[i] * other_im, im[i] * other_re - re[i] * other_im});
     }
   }
   grid.to_values();
 }
 
-std::vector<Position> likely_positions(const Question& question, const Symmetry& symmetry,
-                                       std::span<const Copy> placed, const TranslationFunction& function,
-                                       const Matrix3& rotation, const OrientedBody& body, FourierGrid& grid) {
-  constexpr std::size_t wanted = 3;
-  constexpr int most_tested = 12;
-  function.evaluate(body, grid);
-  std::vector<Position> positions;
-  double last_height = INFINITY;
-  int tested = 0;
-  for (const Peak& peak : high_peaks(grid)) {
-    if (peak.height > last_height * (1 - 1e-4)) continue;  // the same peak about another origin
-    last_height = peak.height;
-    const Vector3 centre = function.position(peak.point);
-    const double clash = clash_of(question.problem, symmetry, {question.body, {rotation, centre}}, placed);
-    if (clash <= most_clash)
-      positions.push_back(
-          {centre,
-           gain_of(question.problem.reflections, body.at(symmetry, centre, question.sigma) += question.known),
-           clash});
-    if (clash_penalty(clash, 0) == 0 || positions.size() == wanted || ++tested == most_tested) break;
-  }
-  return positions;
+Positions likely_positions(const Question& question, const Symmetry& symmetry, std::span<const Copy> placed,
+                           std::span<const Matrix3> rotations) {
+  const auto search = question.problem.device != nullptr ? positions_on_device : positions_on_cpu;
+  return search(question, symmetry, placed, question.copies_in(rotations),
+                TranslationFunction(question, symmetry));
 }
 
 }  // namespace harker::place

@@ -3,40 +3,41 @@
 #include <span>
 #include <vector>
 
-#include "compute/fft.hpp"
 #include "solve/place/rotation_search.hpp"
 
 namespace harker::place {
 
-/// The gain of a copy at every position, to first order in its structure factors and their squares, by one
-/// FFT (Crowther and Blow 1967, Acta Cryst. 23, 544; McCoy et al. 2005, Acta Cryst. D61, 458).
-class TranslationFunction {
- public:
+/// The gain of a copy at every position, to first order in its structure factors and their squares, as one
+/// Fourier series (Crowther and Blow 1967, Acta Cryst. 23, 544; McCoy et al. 2005, Acta Cryst. D61, 458).
+struct TranslationFunction : TranslationTerms {
   /// Without a known part the function repeats within the cell, and the grid covers one period only.
   TranslationFunction(const Question& question, const Symmetry& symmetry);
 
-  [[nodiscard]] const GridSize& size() const { return size_; }
-  /// The Cartesian position of a point of the grid.
-  [[nodiscard]] Vector3 position(const Vector3& point) const { return to_position_ * point; }
-  /// Roughly, in nanoseconds, for one orientation.
-  [[nodiscard]] double cost() const;
+  Matrix3 to_position;  ///< from grid steps to Cartesian coordinates
 
-  /// Fills a grid of size() with the function, less its mean.
+  /// Roughly, in nanoseconds of one core, for one orientation.
+  [[nodiscard]] double cost() const;
+};
+
+/// Evaluates a translation function on the CPU, from lists that are made once.
+class TranslationWaves {
+ public:
+  TranslationWaves(const TranslationTerms& function, Points reflections);
+
+  /// Fills a grid of the function's size with its values, less their mean.
   void evaluate(const OrientedBody& body, FourierGrid& grid) const;
 
  private:
-  /// The cross term of two mates, or of one mate and the known part, reflection by reflection.
-  struct Term {
-    int mate;
-    int other;  ///< -1 for the known part
+  /// A cross term, reflection by reflection.
+  struct List {
+    int mate = 0;
+    int other = 0;
     std::vector<std::array<std::int16_t, 3>> waves;
     Floats re;
     Floats im;
   };
 
-  GridSize size_{};
-  Matrix3 to_position_;
-  std::vector<Term> terms_;
+  std::vector<List> lists_;
 };
 
 /// A position for one orientation.
@@ -46,10 +47,10 @@ struct Position {
   double clash = 0;
 };
 
-/// The best few peaks of the translation function at which the copy packs beside `placed`, rescored by the
-/// likelihood itself. `grid` is scratch of the function's size.
-std::vector<Position> likely_positions(const Question& question, const Symmetry& symmetry,
-                                       std::span<const Copy> placed, const TranslationFunction& function,
-                                       const Matrix3& rotation, const OrientedBody& body, FourierGrid& grid);
+/// For each rotation, the best few peaks of the translation function at which the copy packs beside `placed`,
+/// rescored by the likelihood itself.
+std::vector<std::vector<Position>> likely_positions(const Question& question, const Symmetry& symmetry,
+                                                    std::span<const Copy> placed,
+                                                    std::span<const Matrix3> rotations);
 
 }  // namespace harker::place

@@ -8,15 +8,10 @@
 namespace harker::place {
 namespace {
 
-// Close to the limits of Oeffner et al. 2018, Acta Cryst. D74, 245. Unrelated models stay below both.
-constexpr double sure_z = 8.2;
-constexpr double sure_gain = 45;
-constexpr double unanchored_z = 10;
 /// Below this a copy is not worth refining with the rest.
 constexpr double promising_z = 6;
-// To stay beside a copy that is beyond doubt. Less is asked of a part of that copy's own find, whose place
-// was not picked from millions.
-constexpr double supported_z = 7.5;
+// To stay beside a copy that is beyond doubt, a copy must be above chance. Less is asked of a part of that
+// copy's own find, whose place was not picked from millions.
 constexpr double inherited_z = 5;
 constexpr double supported_gain = 15;
 
@@ -82,14 +77,15 @@ Evidence weigh_copy(const Problem& problem, const Solution& solution, std::size_
   const Evidence alone = weigh_first(1);
   if (together.size() == 1) return alone;
   const Evidence jointly = weigh_first(together.size());
-  return {alone.rotation_z, std::min(alone.z, jointly.z), std::min(alone.gain, jointly.gain)};
+  return {alone.rotation_z, std::min(alone.z, jointly.z), std::min(alone.gain, jointly.gain), alone.chance};
 }
 
 /// Positive if the data support the copy.
 double support(const Solution& solution, const Copy& copy) {
   const bool has_sure_sibling = std::ranges::any_of(
       solution.copies, [&](const Copy& other) { return other.find == copy.find && is_beyond_doubt(other); });
-  const double by_z = copy.evidence.z / (has_sure_sibling ? inherited_z : supported_z);
+  const double by_z =
+      copy.evidence.z / (has_sure_sibling ? inherited_z : std::sqrt(2 * copy.evidence.chance));
   return copy.clash > most_clash ? -1 : std::min(by_z, copy.evidence.gain / supported_gain) - 1;
 }
 
@@ -118,9 +114,23 @@ void refine_from_afar(const Problem& problem, Solution& solution, std::size_t fi
 
 }  // namespace
 
+// For an ordinary search the two margins come to a z of 8.2 and a gain of 45, close to the limits of Oeffner
+// et al. 2018, Acta Cryst. D74, 245. A gain needs the wider one, since errors of normalisation add to it.
+double sure_gain(const Evidence& evidence) {
+  constexpr double margin = 16;
+  return evidence.chance + margin;
+}
+
 bool is_beyond_doubt(const Copy& copy) {
-  return copy.evidence.z >= sure_z &&
-         copy.evidence.gain - clash_penalty(copy.clash, copy.evidence.gain) >= sure_gain;
+  constexpr double sure_log_odds = 5;
+  const Evidence& evidence = copy.evidence;
+  return evidence.log_odds() >= sure_log_odds &&
+         evidence.gain - clash_penalty(copy.clash, evidence.gain) >= sure_gain(evidence);
+}
+
+bool is_overwhelming(const Copy& copy) {
+  constexpr double twice_chance_z = 14;
+  return is_beyond_doubt(copy) && copy.z_when_found >= twice_chance_z;
 }
 
 void weigh_copies(const Problem& problem, Solution& solution, std::size_t first) {
@@ -137,6 +147,7 @@ std::optional<Solution> verified(const Problem& problem, Solution& solution, int
   const Symmetry& symmetry = problem.groups[solution.group];
   solution.copies[newest].evidence = weigh_copy(
       problem, solution, newest, predict(problem, symmetry, solution.copies, problem.reflections.all()));
+  solution.copies[newest].z_when_found = solution.copies[newest].evidence.z;
   if (solution.copies[newest].evidence.z < promising_z) return std::nullopt;
 
   Solution result = solution;
@@ -145,11 +156,8 @@ std::optional<Solution> verified(const Problem& problem, Solution& solution, int
     if (problem.bodies[result.copies[i].body].level == Body::Level::Assembly) divide(problem, result, i);
   if (first < newest || problem.bodies[solution.copies[newest].body].level == Body::Level::Assembly)
     settle(problem, result, first);
-  // Copies that vouch only for each other may share nothing with the truth but the vector between them.
-  const bool is_unanchored = first == 0 && newest > 0;
   const auto is_new_and_sure = [&](const Copy& copy) {
-    return copy.find >= first_new_find && is_beyond_doubt(copy) &&
-           (!is_unanchored || copy.evidence.z >= unanchored_z);
+    return copy.find >= first_new_find && is_beyond_doubt(copy);
   };
   if (std::ranges::none_of(result.copies, is_new_and_sure)) return std::nullopt;
   return result;

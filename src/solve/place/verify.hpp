@@ -4,8 +4,14 @@
 
 namespace harker::place {
 
+/// The least gain of a copy that is beyond doubt.
+double sure_gain(const Evidence& evidence);
+
 /// Whether chance cannot explain a copy, however long the search that found it.
 bool is_beyond_doubt(const Copy& copy);
+
+/// Whether not even a real likeness, such as one helix has to another, could explain a copy.
+bool is_overwhelming(const Copy& copy);
 
 /// Weighs the newest copy and, if that is promising, refines the whole, divides assemblies into molecules and
 /// drops the copies that the data do not support. Returns the result if a find from `first_new_find` on is

@@ -1,6 +1,7 @@
 #include "solve/place/placement.hpp"
 
 #include <gemmi/modify.hpp>
+#include <gemmi/stats.hpp>
 #include <span>
 
 #include "base/units.hpp"
@@ -8,6 +9,7 @@
 #include "formats/models/model_file.hpp"
 #include "solve/place/domains.hpp"
 #include "solve/place/existing.hpp"
+#include "solve/place/free_fit.hpp"
 #include "solve/place/search_model.hpp"
 #include "solve/place/sequence.hpp"
 #include "solve/scattering/model_fit.hpp"
@@ -43,7 +45,7 @@ gemmi::Structure displaced(std::size_t chains) {
 }
 
 double r_free_of(const Placement& placement, const MergedData& data) {
-  return r_factors(placement.model.first_model(), in_setting(data, {placement.group})).free;
+  return r_factors(placement.model.first_model(), in_setting(data, placement.setting)).free;
 }
 
 TEST(Placement, OneChainFindsBothCopiesAndTheHandAndTheyFormTheDimer) {
@@ -51,13 +53,15 @@ TEST(Placement, OneChainFindsBothCopiesAndTheHandAndTheyFormTheDimer) {
   const Placement placement = place_models(in_setting(protease_data(), {group("P 65")}),
                                            {group("P 65"), group("P 61"), group("P 6")}, {{&chain}});
   ASSERT_EQ(placement.verdict, Verdict::Solved);
-  EXPECT_EQ(placement.group, group("P 61"));
+  EXPECT_EQ(placement.setting.group, group("P 61"));
   EXPECT_LT(r_free_of(placement, protease_data()), 0.35);
   const std::vector<gemmi::Chain>& chains = placement.model.first_model().chains;
   ASSERT_EQ(chains.size(), 2);
   EXPECT_NE(chains[0].name, chains[1].name);
   const auto catalytic = [](const gemmi::Chain& c) { return place::anchor_of(c.residues[24]); };
   EXPECT_LT(catalytic(chains[0]).dist(catalytic(chains[1])), 8);
+  EXPECT_LT(placement.pieces[1].r, placement.pieces[0].r - 0.05);
+  EXPECT_LT(placement.standing.unexplained_share, 0.1);
 }
 
 TEST(Placement, TheNumberOfCopiesIsObeyed) {
@@ -65,9 +69,10 @@ TEST(Placement, TheNumberOfCopiesIsObeyed) {
   const Placement fewer = place_models(protease_data(), {group("P 61")}, {{&chain, 1}});
   EXPECT_EQ(fewer.copies, 1);
   EXPECT_EQ(fewer.verdict, Verdict::Solved);
+  EXPECT_GT(fewer.standing.unexplained_share, 0.3) << "the other copy shows in the difference map";
   const Placement more = place_models(protease_data(), {group("P 61")}, {{&chain, 3}});
   EXPECT_EQ(more.copies, 2);
-  EXPECT_TRUE(more.lacks_copies);
+  EXPECT_TRUE(more.standing.lacks_copies);
 }
 
 TEST(Placement, TheBetterOfTwoModelsOfOneSequenceWins) {
@@ -126,6 +131,70 @@ TEST(Placement, IntensitiesOfNoMoleculeAreNeverSolved) {
   const Placement placement = place_models(amplitudes, {data.group}, {{&chain}});
   EXPECT_NE(placement.verdict, Verdict::Solved);
   EXPECT_GT(placement.steps.back().orientations, 1000) << "only after a long search";
+  EXPECT_LT(placement.llg, 30) << "the logarithm of the number of placements is about 23";
+}
+
+TEST(Placement, TwoCopiesAPseudoTranslationApartAreFoundAsOne) {
+  gemmi::Structure crystal = small_crystal();
+  set_crystal(crystal, {52, 38, 104, 90, 97, 90}, *group("P 21"));
+  gemmi::Chain& partner = crystal.first_model().chains.emplace_back(
+      moved(small_crystal(), {0, 0.03, 0.02}, {-3, 5, 50}).first_model().chains[0]);
+  partner.name = "B";
+  const MergedData data = amplitudes_from(crystal, 3.2);
+  const gemmi::Structure chain = displaced(1);
+  const Placement placement = place_models(data, {group("P 2"), group("P 21")}, {{&chain, 2}});
+  ASSERT_EQ(placement.verdict, Verdict::Solved);
+  EXPECT_EQ(placement.setting.group, group("P 21"));
+  EXPECT_GT(placement.steps.front().llg, 0.9 * placement.llg) << "both in the first step";
+  EXPECT_LT(r_free_of(placement, data), 0.35);
+}
+
+TEST(Placement, TheSolutionMovesToTheOriginAndIndexingOfAnIsomorphousModel) {
+  gemmi::Structure chain = moved(protease(), {0.02, 0, 0}, {0.5, 0, 0});
+  chain.first_model().chains.resize(1);
+  const MergedData other = in_setting(protease_data(), {group("P 61"), gemmi::parse_triplet("y,x,-z")});
+  for (const MergedData* data : {&protease_data(), &other}) {
+    const Placement placement = place_models(*data, {data->group}, {{&chain, 2}});
+    ASSERT_TRUE(placement.is_on_input_origin);
+    EXPECT_LT(r_free_of(placement, *data), 0.2);
+    const auto is_at_home = [&](const gemmi::Chain& placed) {
+      return place::anchor_of(placed.residues[50])
+                 .dist(place::anchor_of(chain.first_model().chains[0].residues[50])) < 2;
+    };
+    EXPECT_TRUE(std::ranges::any_of(placement.model.first_model().chains, is_at_home));
+  }
+  EXPECT_EQ(place_models(other, {other.group}, {{&chain, 2}}, {.may_reindex = false}).setting.reindex,
+            gemmi::Op::identity());
+}
+
+TEST(FreeFit, TellsAWrongAPartialAndAWholeModelApart) {
+  const MergedData data = amplitudes_from(small_crystal(), 2);
+  const auto fit_of = [&](const gemmi::Structure& model) { return free_fit_of(model.first_model(), data); };
+  gemmi::Structure half = small_crystal();
+  half.first_model().chains[0].residues.resize(50);
+  const FreeFit whole = fit_of(small_crystal());
+  const FreeFit partial = fit_of(half);
+  EXPECT_FALSE(fit_of(displaced(1)).is_beyond_chance());
+  EXPECT_TRUE(partial.is_beyond_chance());
+  EXPECT_NEAR(partial.sigma_a, std::sqrt(0.5), 0.1);
+  EXPECT_TRUE(whole.leaves_little_out());
+  EXPECT_TRUE(whole.clearly_beats(partial));
+  EXPECT_FALSE(whole.clearly_beats(whole));
+  EXPECT_FALSE((FreeFit{7, 0.6}.is_beyond_chance()));
+  EXPECT_TRUE((FreeFit{7, 0.6}.is_beyond_chance(4)));
+  EXPECT_FALSE((FreeFit{4, 0.6}.is_beyond_chance(100)));
+}
+
+TEST(FreeFit, AWrongModelGainsNothingByExplainingAPseudoTranslation) {
+  const auto paired = [](gemmi::Structure model) {
+    model.first_model().chains.push_back(moved(model, Vector3::Zero(), {-3, 5, 50}).first_model().chains[0]);
+    set_crystal(model, {52, 38, 104, 90, 97, 90}, *group("P 1"));
+    return model;
+  };
+  const MergedData data = amplitudes_from(paired(small_crystal()), 3);
+  EXPECT_LT(free_fit_of(paired(displaced(1)).first_model(), data).gain,
+            free_fit_of(paired(small_crystal()).first_model(), data).gain / 20);
+  EXPECT_FALSE(free_fit_of(paired(displaced(1)).first_model(), data).is_beyond_chance());
 }
 
 TEST(Placement, NeitherTheThreadCountNorTheFreeSetMovesAnAtom) {
@@ -204,6 +273,13 @@ TEST(SearchModel, ConfidenceBecomesBAndUnsureResiduesGo) {
   const std::vector<gemmi::Residue>& residues = prepared.structure.first_model().chains[0].residues;
   ASSERT_EQ(residues.size(), 84);
   EXPECT_NEAR(residues[0].atoms[0].b_iso, 8 * pi * pi / 3 * square(1.5 / std::numbers::e), 1e-3);
+  const Placement placement = place_models(amplitudes_from(protease(), 2.2), {group("P 61")}, {{&model, 1}});
+  const auto mean_b = [](const gemmi::Structure& structure) {
+    gemmi::Variance b;
+    for (const gemmi::const_CRA site : structure.first_model().all()) b.add_point(site.atom->b_iso);
+    return b.mean_x;
+  };
+  EXPECT_NEAR(mean_b(placement.model), mean_b(protease()), 0.35 * mean_b(protease())) << "by the Wilson plot";
 }
 
 TEST(SearchModel, ASequenceDropsInsertionsAndCutsBackDifferingSideChains) {
@@ -219,6 +295,10 @@ TEST(SearchModel, ASequenceDropsInsertionsAndCutsBackDifferingSideChains) {
   EXPECT_EQ(residues[5].atoms.back().name, "CG");
   EXPECT_EQ(residues[6].atoms.size(), 4);
   EXPECT_EQ(residues[7].atoms.size(), 11);
+  EXPECT_NEAR(model.identity.value_or(0), 93. / 97, 1e-6);
+  EXPECT_NEAR(place::expected_rmsd(model).value_or(0), 0.39, 0.01);
+  const double molecule = 100 * 135;
+  EXPECT_NEAR(place::likeliest_occupancy({std::string(100, 'A')}, 7 * molecule / 1.1), 3 * 1.1 / 7, 1e-6);
 }
 
 TEST(SearchModel, AnAlternativeIsSuperposedOnItsCore) {

@@ -104,14 +104,14 @@ TEST_P(EveryCrystalSystem, TheTranslationFunctionFollowsTheSumOverReflections) {
     const Question question(problem, 0, quality, predict(problem, symmetry, {&known, placed}, all));
     const OrientedBody body(problem, symmetry, 0, some_turn, all);
     const TranslationFunction function(question, symmetry);
-    FourierGrid grid(function.size());
-    function.evaluate(body, grid);
+    FourierGrid grid(function.size);
+    TranslationWaves(function, problem.reflections.points(all)).evaluate(body, grid);
     gemmi::Correlation agreement;
     for (int i = 0; i < 100; ++i) {
       const int u = i % grid.size()[0];
       const int v = (7 * i + i / 9) % grid.size()[1];
       const int w = (11 * i + i / 5) % grid.size()[2];
-      const Prediction f = body.at(symmetry, function.position(Vector3(u, v, w)), question.sigma);
+      const Prediction f = body.at(symmetry, function.to_position * Vector3(u, v, w), question.sigma);
       const Prediction& slope = question.slopes;
       agreement.add_point(
           (slope.re * f.re + slope.im * f.im - slope.explained * (f.re.square() + f.im.square())).sum(),
