@@ -19,7 +19,9 @@ def read_heavy_atoms(path: Path) -> gemmi.Structure:
 
 
 def deposited(final: Path, name: str) -> gemmi.Residue:
-    return next(residue for chain in read_heavy_atoms(final)[0] for residue in chain if residue.name == name).clone()
+    return next(
+        residue for chain in read_heavy_atoms(final)[0] for residue in chain if residue.name == name
+    ).clone()
 
 
 def beside(refined: gemmi.Structure, final: Path, name: str) -> gemmi.Residue:
@@ -27,7 +29,9 @@ def beside(refined: gemmi.Structure, final: Path, name: str) -> gemmi.Residue:
     first = refined[0][0].get_polymer()
     model = read_heavy_atoms(final)
     fits = [
-        gemmi.calculate_superposition(first, chain.get_polymer(), gemmi.PolymerType.PeptideL, gemmi.SupSelect.CaP)
+        gemmi.calculate_superposition(
+            first, chain.get_polymer(), gemmi.PolymerType.PeptideL, gemmi.SupSelect.CaP
+        )
         for chain in model[0]
         if len(chain.get_polymer()) > 0
     ]
@@ -45,7 +49,9 @@ def dictionary_text(ligand: gemmi.Residue) -> str:
         near = [other for other in ligand if 0 < other.pos.dist(atom.pos) < LONGEST_BOND]
         rows["atom"].append(f'"{atom.name}" {atom.element.name}')
         rows["bond"] += [
-            f'"{other.name}" "{atom.name}" {other.pos.dist(atom.pos):.3f} 0.02' for other in near if other.name < atom.name
+            f'"{other.name}" "{atom.name}" {other.pos.dist(atom.pos):.3f} 0.02'
+            for other in near
+            if other.name < atom.name
         ]
         for a, b in itertools.combinations(near, 2):
             angle = math.degrees(gemmi.calculate_angle(a.pos, atom.pos, b.pos))
@@ -75,7 +81,9 @@ def dictionary_text(ligand: gemmi.Residue) -> str:
     return "\n".join(lines) + "\n"
 
 
-def distance_to(ligand: gemmi.Residue, point: gemmi.Position, cell: gemmi.UnitCell, element: str = "") -> float:
+def distance_to(
+    ligand: gemmi.Residue, point: gemmi.Position, cell: gemmi.UnitCell, element: str = ""
+) -> float:
     """To the nearest atom, of that element if one is given, in any symmetry copy."""
     atoms = [atom for atom in ligand if element in ("", atom.element.name)]
     return min(cell.find_nearest_image(point, atom.pos).dist() for atom in atoms)

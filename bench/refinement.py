@@ -3,6 +3,7 @@
 refinement.py shaken [--peer] [CASE...]   from the shaken models, without and with waters, against Servalcat;
                                           --peer runs and times it, where otherwise its recorded scores serve
 refinement.py deposited [CASE...]         from the deposited models
+refinement.py searched [CASE...]          from the search models, after molecular replacement
 refinement.py ligands [CASE...]           the ligand's rank among the blobs, and its fit
 """
 
@@ -20,7 +21,19 @@ from pathlib import Path
 import gemmi
 
 import ligands
-from common import DATA, HARKER, ROOT, Run, case_file, harker, print_header, print_row, referee, referee_json
+from common import (
+    DATA,
+    HARKER,
+    ROOT,
+    Run,
+    case_file,
+    harker,
+    print_header,
+    print_row,
+    referee,
+    referee_json,
+    search_models,
+)
 
 # The referee's R-free for Servalcat 0.4.142. For a twin it is Servalcat's own, which leaves out I < 2 sigma.
 RECORDED = {
@@ -82,13 +95,18 @@ def servalcat(case: str) -> tuple[float, float]:
     if not is_twin(case):
         return result["score"]["r_free"], result["seconds"]["total"]
     cache = Path(os.environ.get("REFEREE_CACHE", Path.home() / ".cache/harker-referee"))
-    summary = json.loads((cache / "servalcat" / case / "refined_stats.json").read_text())[-1]["data"]["summary"]
+    summary = json.loads((cache / "servalcat" / case / "refined_stats.json").read_text())[-1]["data"][
+        "summary"
+    ]
     return summary.get("R1free", summary.get("Rfree")), result["seconds"]["total"]
 
 
 def rms_z(model: Path) -> tuple[float, float]:
     command = ["gemmi", "rmsz", "--quiet", f"--monomers={MONOMERS}", str(model)]
-    found = re.findall(r"rmsZ: bond: ([\d.]+), angle: ([\d.]+)", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+    found = re.findall(
+        r"rmsZ: bond: ([\d.]+), angle: ([\d.]+)",
+        subprocess.run(command, capture_output=True, text=True, check=False).stdout,
+    )
     return float(found[0][0]), float(found[0][1])
 
 
@@ -99,7 +117,9 @@ def summarise(what: str, values: list[float], digits: int = 3) -> None:
 
 
 def shaken(work: Path, cases: list[str], run_peer: bool) -> None:
-    print_header("case", "d_min, A", "Servalcat", "`--no-waters`", "r.m.s. Z", "default", "s", "GB", "Servalcat, s")
+    print_header(
+        "case", "d_min, A", "Servalcat", "`--no-waters`", "r.m.s. Z", "default", "s", "GB", "Servalcat, s"
+    )
     dry_gaps, wet_gaps, bonds, angles, speed_ups = [], [], [], [], []
     for case in cases:
         start = referee("start", case)[-1]
@@ -144,6 +164,21 @@ def deposited(work: Path, cases: list[str]) -> None:
     summarise("Change of R-free", changes)
 
 
+def searched(work: Path, cases: list[str]) -> None:
+    """R factors are Harker's own, since a placement may have another origin or indexing than the referee's."""
+    print_header("case", "identity, %", "R-free as placed", "R-work", "R-free")
+    for case in cases:
+        if CASES[case]["search_model_kind"] == "none":
+            continue
+        own = harker(work / case, "run", case_file(case, "data"), *search_models(case)).report.get(
+            "refinement"
+        )
+        figures = (
+            [f"{own[key]:.3f}" for key in ("r_free_start", "r_work", "r_free")] if own else ["not placed"]
+        )
+        print_row([f"`{case}`", CASES[case]["search_identity_percent"], *figures])
+
+
 def ligand_row(work: Path, case: str) -> list[object]:
     if case == "demo":
         subprocess.run([ROOT / "examples/demo", HARKER, work / case], check=True, capture_output=True)
@@ -159,7 +194,9 @@ def ligand_row(work: Path, case: str) -> list[object]:
     run = harker(work / f"{case}-fit", "refine", *arguments, "--ligand", dictionary)
     refined = gemmi.read_structure(str(run.folder / "refined.cif"))
     truth = ligands.beside(refined, final, LIGANDS[case])
-    distances = [ligands.distance_to(truth, gemmi.Position(*blob["xyz"]), refined.cell) for blob in run.report["blobs"]]
+    distances = [
+        ligands.distance_to(truth, gemmi.Position(*blob["xyz"]), refined.cell) for blob in run.report["blobs"]
+    ]
     rank = next((i + 1 for i, distance in enumerate(distances) if distance < BLOB_REACH), "none")
     if "ligand_fits" not in run.report:
         return [rank]
@@ -171,7 +208,7 @@ def ligand_row(work: Path, case: str) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["shaken", "deposited", "ligands"])
+    parser.add_argument("part", choices=["shaken", "deposited", "searched", "ligands"])
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--peer", action="store_true")
     options = parser.parse_intermixed_args()
@@ -181,8 +218,12 @@ def main() -> None:
             shaken(Path(folder), options.cases or list(CASES), options.peer)
         elif options.part == "deposited":
             deposited(Path(folder), options.cases or list(CASES))
+        elif options.part == "searched":
+            searched(Path(folder), options.cases or list(CASES))
         else:
-            print_header("case", "rank of its blob", "fitted into", "correlation", "r.m.s. by name, A", "by element")
+            print_header(
+                "case", "rank of its blob", "fitted into", "correlation", "r.m.s. by name, A", "by element"
+            )
             for case in options.cases or LIGANDS:
                 print_row([f"`{case}`", *ligand_row(Path(folder), case)])
 

@@ -11,6 +11,10 @@ namespace {
 constexpr float blob_blur = 30;
 constexpr double blob_sigma = 2.1;
 constexpr double least_blob_volume = 28;
+/// A blob larger than most ligands is narrowed to its large parts, at rising contours of the map without the
+/// blur.
+constexpr double ligand_volume = 250;
+constexpr std::array part_sigmas{2.8, 3.6, 4.6, 5.8, 7.2};
 /// The blur leaves a tenth of the amplitude at this resolution.
 constexpr double finest_blob_detail = 1.8;
 /// Without the blur, a water or two fill less than this volume at these contours: that for the core of a
@@ -54,6 +58,41 @@ std::vector<bool> cores_of(const DensityMap& map) {
   return cores;
 }
 
+/// Those of `parts` that lie in `whole`, with shares of its volume and electrons; itself if there are none.
+/// This tells a ligand from a loop that has closed over it.
+std::vector<Region> split(Region whole, std::span<const Region> parts) {
+  std::ranges::sort(whole.points);
+  std::vector<Region> own;
+  double electrons = 0;
+  for (const Region& part : parts) {
+    const auto is_inside = [&](std::size_t point) { return std::ranges::binary_search(whole.points, point); };
+    if (2 * std::ranges::count_if(part.points, is_inside) <= std::ssize(part.points)) continue;
+    own.push_back(part);
+    electrons += part.electrons;
+  }
+  if (own.empty()) return {std::move(whole)};
+  for (Region& part : own) {
+    part.volume = whole.volume * part.electrons / electrons;
+    part.electrons *= whole.electrons / electrons;
+  }
+  return own;
+}
+
+void split_oversized(std::vector<Region>& regions, const DensityMap& map) {
+  const auto is_oversized = [](const Region& region) { return region.volume > ligand_volume; };
+  for (const double sigma : part_sigmas) {
+    if (std::ranges::none_of(regions, is_oversized)) return;
+    std::vector<Region> parts = regions_above(map, sigma * map.rms);
+    std::erase_if(parts, [](const Region& part) { return part.volume < least_blob_volume; });
+    for (Region& region : std::exchange(regions, {})) {
+      if (is_oversized(region))
+        std::ranges::move(split(std::move(region), parts), std::back_inserter(regions));
+      else
+        regions.push_back(std::move(region));
+    }
+  }
+}
+
 }  // namespace
 
 bool Blobs::contain(const gemmi::Position& point) const {
@@ -63,25 +102,29 @@ bool Blobs::contain(const gemmi::Position& point) const {
 }
 
 Blobs find_blobs(const MapCoefficients& maps, std::span<const Scatterer> atoms, const Amplitudes& data) {
-  const std::vector<bool> cores =
-      cores_of(synthesise(data.cell, *data.group, maps.indices, maps.difference, finest_blob_detail));
+  const DensityMap sharp =
+      synthesise(data.cell, *data.group, maps.indices, maps.difference, finest_blob_detail);
+  const std::vector<bool> cores = cores_of(sharp);
   std::vector<Complex> blurred = maps.difference;
   for (std::size_t i = 0; i < blurred.size(); ++i)
     blurred[i] *= std::exp(-blob_blur / 4 * data.reflections[i].s2);
   const DensityMap map = synthesise(data.cell, *data.group, maps.indices, blurred, finest_blob_detail);
   Blobs blobs{{}, data.cell, map.grid.size(), std::vector<bool>(map.grid.point_count())};
   const NeighbourGrid grid(atoms, data.cell, *data.group, blob_reach);
-  for (const Region& region : regions_above(map, blob_sigma * map.rms)) {
-    // The blur also joins a chain of waters, which has no core.
-    if (region.volume < least_blob_volume ||
-        std::ranges::none_of(region.points, [&](std::size_t point) { return cores[point]; }))
-      continue;
+  std::vector<Region> regions = regions_above(map, blob_sigma * map.rms);
+  // The blur also joins a chain of waters, which has no core.
+  std::erase_if(regions, [&](const Region& region) {
+    return region.volume < least_blob_volume ||
+           std::ranges::none_of(region.points, [&](std::size_t point) { return cores[point]; });
+  });
+  for (const Region& region : regions)
     for (const std::size_t point : region.points) blobs.inside[point] = true;
-    // With the model's phases, what is missing appears at half its height (Luzzati 1953, Acta Cryst. 6, 142).
+  split_oversized(regions, sharp);
+  // With the model's phases, what is missing appears at half its height (Luzzati 1953, Acta Cryst. 6, 142).
+  for (const Region& region : regions)
     if (const auto atom = nearest_if_unturned(grid, region.centre))
       blobs.list.push_back({region.centre - in_double(atom->image.shift), region.volume, 2 * region.electrons,
                             atoms_lining(grid, region.centre, *atom)});
-  }
   std::ranges::stable_sort(blobs.list, std::greater{}, &Blob::electrons);
   return blobs;
 }
@@ -113,6 +156,21 @@ std::vector<PeakBesideModel> peaks_above(double sigmas, const DensityMap& map,
   std::ranges::stable_sort(found, std::greater{},
                            [](const PeakBesideModel& each) { return each.peak.height; });
   return found;
+}
+
+MapCoefficients maps_without_stand_ins(const Amplitudes& data, std::span<const Scatterer> atoms,
+                                       std::size_t first_water, Device* device) {
+  const std::span dry = atoms.first(first_water);
+  ModelFit fit(data, dry, device);
+  const Blobs suspects = find_blobs(map_coefficients(fit), dry, data);
+  std::vector<Scatterer> kept(dry.begin(), dry.end());
+  std::ranges::copy_if(atoms.subspan(first_water), std::back_inserter(kept), [&](const Scatterer& atom) {
+    return gemmi::is_hydrogen(atom.element) || !suspects.contain(atom.position);
+  });
+  fit.set_atoms(kept);
+  fit.update_solvent(kept);
+  fit.update_scales();
+  return map_coefficients(fit);
 }
 
 }  // namespace harker

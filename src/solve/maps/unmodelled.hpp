@@ -27,6 +27,12 @@ struct Blobs {
 /// noise.
 Blobs find_blobs(const MapCoefficients& maps, std::span<const Scatterer> atoms, const Amplitudes& data);
 
+/// Waters may stand in for a ligand, so these maps leave out the atoms from `first_water` on that lie in a
+/// blob of the dry model. The others stay, since the maps are cleaner with them. `device` is null for the
+/// CPU.
+MapCoefficients maps_without_stand_ins(const Amplitudes& data, std::span<const Scatterer> atoms,
+                                       std::size_t first_water, Device* device);
+
 /// The peaks of a difference map that are as compact as a water, lie near the atoms and are in no blob. Each
 /// is given once, highest first, with its height in sigma.
 std::vector<Peak> lone_peaks(const DensityMap& difference, std::span<const Scatterer> atoms,

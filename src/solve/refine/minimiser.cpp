@@ -23,6 +23,8 @@ constexpr double solve_tolerance = 0.01;
 constexpr int first_iterations = 20;
 constexpr int later_iterations = 5;
 constexpr int most_passes = 3;
+/// The largest share of an atom's B that `balance_overall_b` makes up for.
+constexpr double most_countered = 0.2;
 
 /// Shortens the shifts that are too long, and returns the longest move that remains.
 float limit_shifts(Eigen::VectorXf& shift, const Layout& layout, float limit) {
@@ -96,18 +98,22 @@ void Minimiser::balance_overall_b(std::span<const ScattererGradient> gradients,
     stiffness += curvatures[i].b;
   }
   counter_pull_.resize(layout_.atoms);
-  for (int i = 0; i < layout_.atoms; ++i)
-    counter_pull_[i] = static_cast<float>(-pull * curvatures[i].b / stiffness);
+  for (int i = 0; i < layout_.atoms; ++i) {
+    const double b = model_.atoms[i].b;
+    counter_pull_[i] = static_cast<float>(curvatures[i].b * square(b) *
+                                          std::clamp(pull / stiffness, 0.0, most_countered * b));
+  }
 }
 
 double Minimiser::xray_target(std::span<const Scatterer> atoms, const Eigen::VectorXf& group_shift) const {
   double sum = fit_.target() + group_energy(groups_, group_shift);
-  for (int i = 0; i < layout_.atoms; ++i) sum += counter_pull_[i] * atoms[i].b;
+  for (int i = 0; i < layout_.atoms; ++i) sum += counter_pull_[i] / atoms[i].b;
   return weights_.xray * sum;
 }
 
 void Minimiser::set_gradient(std::vector<ScattererGradient> gradients) {
-  for (int i = 0; i < layout_.atoms; ++i) gradients[i].b = gradients[i].b.added_kI(counter_pull_[i] / 3);
+  for (int i = 0; i < layout_.atoms; ++i)
+    gradients[i].b = gradients[i].b.added_kI(-counter_pull_[i] / (3 * square(model_.atoms[i].b)));
   Eigen::VectorXf gradient = parameter_gradient(model_.atoms, layout_, gradients);
   gradient.segment(layout_.positions(), layout_.grouped) = group_gradient(groups_, gradients);
   gradient *= static_cast<float>(weights_.xray);

@@ -33,8 +33,8 @@ class Minimiser {
 
   [[nodiscard]] std::vector<ScattererGradient> xray_gradients();
   /// Sigma-A is that of the free set. The working set, which fits better, would raise the model's scale at
-  /// high resolution by lowering every B, only for the next scaling to undo it. A term linear in B cancels
-  /// that pull.
+  /// high resolution by lowering every B, only for the next scaling to undo it. A term in 1 / B cancels that
+  /// pull, and like it fades as an atom does.
   void balance_overall_b(std::span<const ScattererGradient> gradients,
                          std::span<const ModelFit::Curvature> curvatures);
   /// Weighted; `fit_` must hold these atoms.
@@ -54,7 +54,7 @@ class Minimiser {
   RestraintTerm restraints_;
   Weights weights_;
   double target_ = 0;
-  std::vector<float> counter_pull_;  ///< the slope of that term for each atom
+  std::vector<float> counter_pull_;  ///< the factor of that term for each atom
   Eigen::VectorXf gradient_;         ///< of the weighted X-ray term; stale while there is a last_step_
   Eigen::VectorXf last_step_;
   Eigen::VectorXf expected_;  ///< its expected diagonal

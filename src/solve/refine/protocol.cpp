@@ -86,7 +86,7 @@ class Protocol {
         options_(options),
         topology_(build_topology(result.model, options.dictionary)),
         model_(result.model, topology_),
-        fit_(amplitudes_of(result.data), model_.with_hydrogens(model_.atoms), options.device),
+        fit_(amplitudes_of(result.data), input_, options.device),
         d_min_(fit_.data().d_min()) {
     result_.r_start = fit_.r_factors();
     match_overall_b();
@@ -114,17 +114,13 @@ class Protocol {
     add_twin_mates(result_.data, *result_.twin_law);
     Amplitudes data = amplitudes_of(result_.data);
     data.pair_twin_mates(*result_.twin_law);
+    result_.r_start = ModelFit(data, input_, options_.device).r_factors();
     fit_ = ModelFit(std::move(data), model_.with_hydrogens(model_.atoms), options_.device);
   }
 
-  /// Not if the input is anisotropic already, or if each atom's own anisotropy may follow.
-  void choose_tls() {
-    if (data_allow_anisotropy() || fit_.r_factors().work > tls_r ||
-        std::ranges::any_of(model_.atoms, &Scatterer::is_anisotropic))
-      return;
-    groups_ = tls_groups(free_sites(result_.model), model_.atoms, fit_.curvatures(model_.atoms),
-                         result_.model.cell, std::max(tls_atoms, tls_reflections / reflections_per_atom()));
-    if (!groups_.empty()) anisotropy_ = Anisotropy::Tls;
+  /// TLS costs no cycles of its own if it is refined from the start.
+  void start_tls() {
+    if (!data_allow_anisotropy()) add_tls();
   }
 
   void converge(int cycles) {
@@ -153,25 +149,13 @@ class Protocol {
     fit_.update_scales();
   }
 
-  /// Waters of the input may stand in for a ligand, so those that lie in a blob of the dry model are left
-  /// out. The others stay, since the map is cleaner with them.
   void examine_blobs() {
-    const std::size_t covalent = topology_.atoms.size();
-    const std::span dry = std::span(model_.atoms).first(covalent);
-    std::vector<Scatterer> atoms = model_.with_hydrogens(model_.atoms);
-    std::optional<ModelFit> omit;
-    if (covalent < model_.atoms.size()) {
-      const Blobs suspects =
-          find_blobs(map_coefficients(omit.emplace(fit_.data(), dry, options_.device)), dry, fit_.data());
-      const auto waters_end = atoms.begin() + std::ssize(model_.atoms);
-      atoms.erase(std::remove_if(atoms.begin() + std::ssize(dry), waters_end,
-                                 [&](const Scatterer& water) { return suspects.contain(water.position); }),
-                  waters_end);
-      omit->set_atoms(atoms);
-      omit->update_solvent(atoms);
-      omit->update_scales();
-    }
-    const MapCoefficients maps = map_coefficients(omit ? *omit : fit_);
+    const std::span dry = std::span(model_.atoms).first(topology_.atoms.size());
+    const MapCoefficients maps =
+        dry.size() == model_.atoms.size()
+            ? map_coefficients(fit_)
+            : maps_without_stand_ins(fit_.data(), model_.with_hydrogens(model_.atoms), dry.size(),
+                                     options_.device);
     blobs_ = find_blobs(maps, dry, fit_.data());
     const std::vector<gemmi::const_CRA> sites = covalent_sites(result_.model);
     for (const Blob& blob : blobs_.list)
@@ -200,11 +184,10 @@ class Protocol {
   }
 
   void refine_anisotropy() {
-    if (!data_allow_anisotropy() || fit_.r_factors().work > anisotropic_r) return;
-    anisotropy_ = Anisotropy::Free;
-
-    result_.anisotropic = true;
-    converge(3);
+    if (anisotropy_ == Anisotropy::Tls) return;
+    result_.anisotropic = data_allow_anisotropy() && fit_.r_factors().work <= anisotropic_r;
+    if (result_.anisotropic) anisotropy_ = Anisotropy::Free;
+    if (result_.anisotropic || add_tls()) converge(3);
   }
 
   void finish() {
@@ -244,6 +227,16 @@ class Protocol {
   [[nodiscard]] std::vector<AtomGroup> conformers() const {
     if (d_min_ > occupancy_d_min) return {};
     return conformer_groups(free_sites(result_.model), topology_, model_.atoms);
+  }
+
+  /// False if the model is too poor for it, or has anisotropy of its own.
+  bool add_tls() {
+    if (fit_.r_factors().work > tls_r || std::ranges::any_of(model_.atoms, &Scatterer::is_anisotropic))
+      return false;
+    groups_ = tls_groups(free_sites(result_.model), model_.atoms, fit_.curvatures(model_.atoms),
+                         result_.model.cell, std::max(tls_atoms, tls_reflections / reflections_per_atom()));
+    if (!groups_.empty()) anisotropy_ = Anisotropy::Tls;
+    return !groups_.empty();
   }
 
   [[nodiscard]] bool data_allow_anisotropy() const {
@@ -329,6 +322,7 @@ class Protocol {
   const RefineOptions& options_;
   Topology topology_;
   FreeAtoms model_;
+  std::vector<Scatterer> input_ = model_.with_hydrogens(model_.atoms);
   ModelFit fit_;
   double d_min_;
   std::vector<Scatterer> masked_ = model_.atoms;  ///< where the atoms were when the solvent mask was made
@@ -348,7 +342,7 @@ void run_protocol(Refinement& result, RefineOptions& options, const Progress& pr
   protocol.look_for_twin();
 
   protocol.add_hydrogens();
-  protocol.choose_tls();
+  protocol.start_tls();
   protocol.converge(most_cycles);
   progress(0.6);
   protocol.examine_blobs();

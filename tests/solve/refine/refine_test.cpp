@@ -150,6 +150,7 @@ TEST(Refine, RecoversATwinFraction) {
   shake(start, 0.2);
   const Refinement result = refine(start, twin, {.waters = false});
   EXPECT_NEAR(result.scale.twin_fraction, 0.3, 0.02);
+  EXPECT_LT(result.r_start.free, 0.13);
   EXPECT_LT(result.r.free, 0.08);
 }
 
