@@ -25,7 +25,7 @@ def deposited(final: Path, name: str) -> gemmi.Residue:
 
 
 def beside(refined: gemmi.Structure, final: Path, name: str) -> gemmi.Residue:
-    """The deposited ligand in the frame of the refined model, by the deposited chain that lies best on its first."""
+    """The deposited ligand, moved with the chain that lies best on the first of the refined model."""
     first = refined[0][0].get_polymer()
     model = read_heavy_atoms(final)
     fits = [
@@ -90,7 +90,7 @@ def distance_to(
 
 
 def rms_distances(ligand: gemmi.Residue, fitted: gemmi.Residue, cell: gemmi.UnitCell) -> tuple[float, float]:
-    """To the atom of the same name, and to the nearest of the same element, which allows for symmetric groups."""
+    """To the atom of the same name, and to the nearest of its element, which allows for symmetry."""
     by_name = [cell.find_nearest_image(atom.pos, ligand[atom.name][0].pos).dist() for atom in fitted]
     by_element = [distance_to(ligand, atom.pos, cell, atom.element.name) for atom in fitted]
     return math.hypot(*by_name) / math.sqrt(len(fitted)), math.hypot(*by_element) / math.sqrt(len(fitted))

@@ -165,7 +165,7 @@ def deposited(work: Path, cases: list[str]) -> None:
 
 
 def searched(work: Path, cases: list[str]) -> None:
-    """R factors are Harker's own, since a placement may have another origin or indexing than the referee's."""
+    """R factors are Harker's own, since a placement may be in another indexing than the data."""
     print_header("case", "identity, %", "R-free as placed", "R-work", "R-free")
     for case in cases:
         if CASES[case]["search_model_kind"] == "none":

@@ -35,6 +35,7 @@ RefineOptions options_for(const Options& options, const gemmi::Structure& model)
   return result;
 }
 
+/// Only `--device cuda` chooses the card: most of a cycle goes to the restraints, which stay on the CPU.
 DeviceNeed need_of(const MergedData& data) {
   // Two fits at once, each with four arrays on a grid of 2.7 points for each d_min, and a mask.
   constexpr double bytes_per_resolution_cell = 2 * 24 * 25;

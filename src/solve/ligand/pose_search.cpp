@@ -2,6 +2,7 @@
 
 #include <Eigen/Geometry>
 #include <algorithm>
+#include <ranges>
 
 #include "base/hash.hpp"
 #include "base/units.hpp"
@@ -150,10 +151,10 @@ class Search {
       turn(result, begin, end, pivot, compliance / inertia * (allowed * torque));
     };
     // From the outside in, so that no axis has moved before it is used.
-    for (auto branch = tree_.branches.rbegin(); branch != tree_.branches.rend(); ++branch) {
-      if (branch->joint.flat || branch->begin >= placed_) continue;
-      const Vector axis = axis_of(points, branch->joint);
-      twist(branch->begin, branch->end, points.col(branch->joint.b), axis * axis.transpose());
+    for (const TorsionTree::Branch& branch : std::views::reverse(tree_.branches)) {
+      if (branch.joint.flat || branch.begin >= placed_) continue;
+      const Vector axis = axis_of(points, branch.joint);
+      twist(branch.begin, branch.end, points.col(branch.joint.b), axis * axis.transpose());
     }
     twist(0, static_cast<int>(points.cols()), points.leftCols(placed_).rowwise().mean(),
           Eigen::Matrix3f::Identity());

@@ -229,10 +229,16 @@ class Protocol {
     return conformer_groups(free_sites(result_.model), topology_, model_.atoms);
   }
 
-  /// False if the model is too poor for it, or has anisotropy of its own.
+  /// False if the model is too poor for it, or has anisotropy that did not come from TLS.
   bool add_tls() {
-    if (fit_.r_factors().work > tls_r || std::ranges::any_of(model_.atoms, &Scatterer::is_anisotropic))
-      return false;
+    if (fit_.r_factors().work > tls_r) return false;
+    if (std::ranges::any_of(model_.atoms, &Scatterer::is_anisotropic)) {
+      if (std::ranges::all_of(result_.model.meta.refinement,
+                              [](const auto& earlier) { return earlier.tls_groups.empty(); }))
+        return false;
+      for (Scatterer& atom : model_.atoms) atom.b_anisotropy = {};
+      refresh();
+    }
     groups_ = tls_groups(free_sites(result_.model), model_.atoms, fit_.curvatures(model_.atoms),
                          result_.model.cell, std::max(tls_atoms, tls_reflections / reflections_per_atom()));
     if (!groups_.empty()) anisotropy_ = Anisotropy::Tls;

@@ -95,7 +95,8 @@ TEST(Refine, RecoversAPlantedLibrationAndWritesItAsTls) {
     const gemmi::Vec3f r = in_float(site.atom->pos - centre) * static_cast<float>(std::sqrt(libration));
     site.atom->aniso = Tensor{r.y * r.y, r.x * r.x, 0, -r.x * r.y, 0, 0}.added_kI(0.25);
   }
-  const Refinement result = refine(start, testing::amplitudes_from(truth, 2.2), {.waters = false});
+  const MergedData data = testing::amplitudes_from(truth, 2.2);
+  const Refinement result = refine(start, data, {.waters = false});
   const gemmi::Structure written = gemmi::read_pdb_string(pdb_text(result.model).value(), "refined");
   const gemmi::TlsGroup tls = written.meta.refinement.at(0).tls_groups.at(0);
   EXPECT_EQ(tls.selections.at(0).res_end.num, 50);
@@ -103,6 +104,7 @@ TEST(Refine, RecoversAPlantedLibrationAndWritesItAsTls) {
   EXPECT_NEAR(tls.L.u11, 0, 1.5);
   EXPECT_NEAR(tls.L.u22, 0, 1.5);
   EXPECT_NE(mmcif_text(result.model).find("_pdbx_refine_tls.L[3][3]"), std::string::npos);
+  EXPECT_NEAR(refine(written, data, {.waters = false}).tls.at(0).L.u33, 9, 1.5);
 }
 
 }  // namespace
