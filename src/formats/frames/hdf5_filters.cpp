@@ -1,7 +1,12 @@
 #include "formats/frames/hdf5_filters.hpp"
 
-#include <cstring>
+#include <fmt/format.h>
 
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "base/errors.hpp"
 #include "codecs/pixel_stream.hpp"
 
 namespace harker::hdf5 {
@@ -12,6 +17,15 @@ constexpr H5Z_filter_t lz4_filter = 32004;
 // Places among bitshuffle's settings.
 constexpr std::size_t element_bytes_at = 2;
 constexpr std::size_t compressor_at = 4;
+
+std::optional<Codec> codec_of(H5Z_filter_t filter, std::span<const unsigned> settings) {
+  if (filter == H5Z_FILTER_DEFLATE) return Codec::Deflate;
+  if (filter == lz4_filter) return Codec::Lz4;
+  if (filter != bitshuffle_filter || settings.size() <= compressor_at) return {};
+  if (settings[compressor_at] == 2) return Codec::BitshuffleLz4;
+  if (settings[compressor_at] == 3) return Codec::BitshuffleZstd;
+  return {};
+}
 
 /// Replaces the buffer and returns the size of its content, or 0 for a failure. It never compresses.
 template <H5Z_filter_t filter>
@@ -39,13 +53,22 @@ bool register_filter(const char* name) {
 
 }  // namespace
 
-std::optional<Codec> codec_of(H5Z_filter_t filter, std::span<const unsigned> settings) {
-  if (filter == H5Z_FILTER_DEFLATE) return Codec::Deflate;
-  if (filter == lz4_filter) return Codec::Lz4;
-  if (filter != bitshuffle_filter || settings.size() <= compressor_at) return {};
-  if (settings[compressor_at] == 2) return Codec::BitshuffleLz4;
-  if (settings[compressor_at] == 3) return Codec::BitshuffleZstd;
-  return {};
+std::optional<Codec> chunk_codec(const Handle& layout, const std::filesystem::path& file) {
+  const int filters = H5Pget_nfilters(layout.id());
+  std::optional<Codec> codec = Codec::Raw;
+  for (int i = 0; i < filters; ++i) {
+    std::array<unsigned, 8> settings{};
+    std::size_t count = settings.size();
+    const H5Z_filter_t filter =
+        H5Pget_filter2(layout.id(), i, nullptr, &count, settings.data(), 0, nullptr, nullptr);
+    codec = codec_of(filter, settings);
+    if (!codec && filter >= H5Z_FILTER_RESERVED)
+      throw InputError(
+          file, fmt::format(
+                    "HDF5 filter {} is not read in this form; repack the frames with gzip or bitshuffle-LZ4",
+                    filter));
+  }
+  return filters <= 1 ? codec : std::nullopt;
 }
 
 void register_filters() {

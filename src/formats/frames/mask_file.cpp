@@ -6,7 +6,9 @@
 
 #include "base/errors.hpp"
 #include "codecs/pixel_stream.hpp"
+#include "compute/parallel.hpp"
 #include "formats/file_bytes.hpp"
+#include "formats/frames/hdf5_filters.hpp"
 #include "formats/frames/header_text.hpp"
 #include "formats/frames/image.hpp"
 
@@ -40,6 +42,53 @@ bool has_size(const hdf5::Handle& dataset, PixelPair size_px) {
   if (shape.size() == 3 && shape[0] == 1) shape.erase(shape.begin());
   return std::ranges::equal(
       shape, std::array<hsize_t, 2>{static_cast<hsize_t>(size_px[1]), static_cast<hsize_t>(size_px[0])});
+}
+
+/// Expands the chunks of a mask of 32-bit words side by side, where the library would take them one by one
+/// into one large array. Nothing if the mask is stored in any other way, or is damaged.
+std::optional<Runs> from_chunks(const hdf5::Handle& dataset, PixelPair size_px, std::uint32_t bits,
+                                const fs::path& file) {
+  const hdf5::Handle layout(H5Dget_create_plist(dataset.id()));
+  const hdf5::Handle type(H5Dget_type(dataset.id()));
+  const std::optional<Codec> codec = hdf5::chunk_codec(layout, file);
+  std::array<hsize_t, 2> shape{};
+  if (!codec || H5Pget_chunk(layout.id(), 2, shape.data()) != 2 ||
+      shape[0] * shape[1] > pixel_count(size_px) ||
+      (H5Tequal(type.id(), H5T_STD_U32LE) <= 0 && H5Tequal(type.id(), H5T_STD_I32LE) <= 0))
+    return {};
+  const hsize_t width = size_px[0];
+  const hsize_t height = size_px[1];
+  std::vector<std::pair<std::array<hsize_t, 2>, std::string>> chunks;
+  for (hsize_t top = 0; top < height; top += shape[0])
+    for (hsize_t left = 0; left < width; left += shape[1]) {
+      auto& [corner, bytes] = chunks.emplace_back(std::array{top, left}, "");
+      hsize_t size = 0;
+      std::uint32_t skipped_filters = 0;
+      if (H5Dget_chunk_storage_size(dataset.id(), corner.data(), &size) < 0 || size > 8 * shape[0] * shape[1])
+        return {};
+      bytes.resize(size);
+      if (H5Dread_chunk(dataset.id(), H5P_DEFAULT, corner.data(), &skipped_filters, bytes.data()) < 0 ||
+          skipped_filters != 0)
+        return {};
+    }
+  std::vector<Runs> found(chunks.size());
+  try {
+    parallel_for(chunks.size(), [&](std::size_t i) {
+      const auto [top, left] = chunks[i].first;
+      const std::vector<std::int32_t> words =
+          decode_pixels({*codec, {}, chunks[i].second}, shape[0] * shape[1]);
+      const PixelPair row_size{static_cast<int>(std::min(shape[1], width - left)), 1};
+      for (hsize_t y = 0; y < std::min(shape[0], height - top); ++y)
+        for (const auto [begin, end] :
+             runs_where(row_size, [&](std::size_t x) { return (words[y * shape[1] + x] & bits) != 0; }))
+          found[i].push_back({(top + y) * width + left + begin, (top + y) * width + left + end});
+    });
+  } catch (const DamagedPixels&) {
+    return {};
+  }
+  Runs runs;
+  for (const Runs& each : found) runs.insert(runs.end(), each.begin(), each.end());
+  return runs;
 }
 
 /// The dataset of the frames' size that is called a mask, else the first of that size.
@@ -156,6 +205,7 @@ Runs from_any(const fs::path& path, PixelPair size_px) {
 Runs read_mask_dataset(const hdf5::Handle& dataset, PixelPair size_px, std::uint32_t bits,
                        const fs::path& file) {
   if (!has_size(dataset, size_px)) return {};
+  if (std::optional<Runs> runs = from_chunks(dataset, size_px, bits, file)) return std::move(*runs);
   std::vector<std::uint32_t> words(pixel_count(size_px));
   const hdf5::Handle type(H5Dget_type(dataset.id()));
   const hid_t as_stored = H5Tget_sign(type.id()) == H5T_SGN_2 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;

@@ -33,25 +33,6 @@ Shape frame_shape(Shape shape) {
   return shape;
 }
 
-/// Our codec for a dataset whose chunks are single frames; nothing if it must go through the library.
-std::optional<Codec> direct_codec(const Handle& layout, bool chunk_is_frame, const fs::path& file) {
-  const int filters = H5Pget_nfilters(layout.id());
-  std::optional<Codec> codec = Codec::Raw;
-  for (int i = 0; i < filters; ++i) {
-    std::array<unsigned, 8> settings{};
-    std::size_t count = settings.size();
-    const H5Z_filter_t filter =
-        H5Pget_filter2(layout.id(), i, nullptr, &count, settings.data(), 0, nullptr, nullptr);
-    codec = hdf5::codec_of(filter, settings);
-    if (!codec && filter >= H5Z_FILTER_RESERVED)
-      throw InputError(
-          file, fmt::format(
-                    "HDF5 filter {} is not read in this form; repack the frames with gzip or bitshuffle-LZ4",
-                    filter));
-  }
-  return chunk_is_frame && filters <= 1 ? codec : std::nullopt;
-}
-
 /// The frames whose first channel a selection holds. Nothing if it holds parts of frames, or has no end.
 std::optional<Shape> selected_frames(const Handle& space, PixelPair size_px) {
   std::array<hsize_t, H5S_MAX_RANK> first{};
@@ -185,9 +166,10 @@ std::vector<NxmxFrames::Frame> NxmxFrames::index_stack(const Handle& dataset,
   const Handle layout(H5Dget_create_plist(dataset.id()));
   Shape chunk = shape;
   const bool is_chunked = H5Pget_chunk(layout.id(), static_cast<int>(chunk.size()), chunk.data()) > 0;
+  const std::optional<Codec> codec = hdf5::chunk_codec(layout, location.file);
   const auto stack = static_cast<int>(stacks_.size());
   stacks_.push_back({location, pixel_type(dataset, location.file),
-                     direct_codec(layout, is_chunked && chunk == frame_shape(shape), location.file)});
+                     is_chunked && chunk == frame_shape(shape) ? codec : std::nullopt});
 
   hsize_t chunks_per_frame = 1;
   for (const std::size_t i : {shape.size() - 2, shape.size() - 1})
