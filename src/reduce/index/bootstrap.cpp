@@ -61,8 +61,11 @@ bool is_worth_trying(const Sweep& centred, const Sweep& sweep, const Bootstrap& 
   if (beam_shift_px(centred, sweep) < agreeing_px) return false;
   if (found.lattices.empty()) return true;
   const Indexing& main = found.lattices.front();
-  return main.rival_origins > 0 || main.indexed_fraction() < nearly_as_many ||
-         beam_shift_px(centred, main.lattice.sweep) > agreeing_px;
+  // From further away than this the pattern is so bent that a lattice may be pieced together wrongly.
+  constexpr double bending_px = 30;
+  const bool may_be_pieced =
+      main.indexed_fraction() < nearly_as_many && beam_shift_px(centred, sweep) > bending_px;
+  return main.rival_origins > 0 || may_be_pieced || beam_shift_px(centred, main.lattice.sweep) > agreeing_px;
 }
 
 /// Takes `other` unless `found` is the better. A lattice that bears out the header gets the benefit of any

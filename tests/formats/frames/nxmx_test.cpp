@@ -198,9 +198,9 @@ TEST_F(Nxmx, ChunksMayHaveAnyShapeAndCodec) {
             create(plain_master(4), "entry/data/data", H5T_NATIVE_UINT16, {4, height, width}, layout.id());
         for (hsize_t frame = 0; frame < 4; frame += chunk[0])
           for (hsize_t top = 0; top < height; top += chunk[1]) {
-            std::vector<std::uint32_t> values;
-            for (hsize_t i = 0; i < chunk[0] * chunk[1] * width; ++i)
-              values.push_back(value_at(frame + i / width / chunk[1], top + i / width % chunk[1], i % width));
+            std::vector<std::uint32_t> values(chunk[0] * chunk[1] * width);
+            for (hsize_t i = 0; i < values.size(); ++i)
+              values[i] = value_at(frame + i / width / chunk[1], top + i / width % chunk[1], i % width);
             const Handle place = space({4, height, width});
             H5Sselect_hyperslab(place.id(), H5S_SELECT_SET, Shape{frame, top, 0}.data(), nullptr,
                                 chunk.data(), nullptr);

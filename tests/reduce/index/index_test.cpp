@@ -109,9 +109,8 @@ TEST(Index, WeakReflectionsBetweenStrongOnesDoubleOrTripleTheCell) {
 
 TEST(Index, ACellThatIsAnyPrimeTimesTooLargeIsCutDown) {
   const Matrix3 truth = to_eigen(monoclinic.frac.mat).transpose();
-  std::vector<Vector3> points;
-  for (int i = 0; i < 343; ++i)
-    points.emplace_back(truth * Eigen::Vector3i(i % 7, i / 7 % 7, i / 49).cast<double>());
+  std::vector<Vector3> points(343);
+  for (int i = 0; i < 343; ++i) points[i] = truth * Eigen::Vector3i(i % 7, i / 7 % 7, i / 49).cast<double>();
   EXPECT_FALSE(without_empty_classes(truth, points));
   for (const double multiple : {2, 3, 7, 11, 19}) {
     Matrix3 larger = truth;
