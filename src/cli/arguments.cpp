@@ -157,7 +157,7 @@ void add_placement_options(CLI::App& command, Options& options) {
 }
 
 void add_refinement_options(CLI::App& command, Options& options) {
-  command.add_option("--ligand", options.ligands, "Restraint dictionary for a ligand of the model")
+  command.add_option("--ligand", options.ligands, "Dictionary for a ligand of the model, or to fit")
       ->type_name("CIF")
       ->allow_extra_args(false)
       ->needs("--model");
