@@ -56,7 +56,7 @@ enum class Verdict { Solved, Uncertain, Failed };
 /// For a further molecule that a search may have missed.
 enum class Room { None, Possible, Likely };
 
-/// Of Standing::unexplained_share. Sugars and loops that a model lacks seldom reach half of this.
+/// Of Standing::unexplained_share. Sugars and loops that a model lacks seldom come to this.
 inline constexpr double much_unexplained = 0.3;
 
 struct Standing {
