@@ -56,7 +56,8 @@ def main() -> None:
         sweep = Path(referee("sweep", name)[-1])
         with tempfile.TemporaryDirectory() as folder:
             run = harker(Path(folder), "run", sweep / "frames", "--resolution", recipe["d_edge"])
-            findings = describe_findings({finding["code"] for finding in run.report["findings"]}, recipe)
+            warnings = {each["code"] for each in run.report["findings"] if each["level"] == "warning"}
+            findings = describe_findings(warnings, recipe)
             score = (
                 referee_json(
                     "score", "merged", run.folder / "merged.mtz", sweep / "truth.mtz", recipe["d_edge"]

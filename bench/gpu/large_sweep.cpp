@@ -7,16 +7,15 @@
 #include <mutex>
 
 #include "base/hash.hpp"
-#include "base/units.hpp"
 #include "compute/parallel.hpp"
-#include "formats/frames/hdf5.hpp"
 #include "simulate/simulated_sweep.hpp"
+#include "support/frame_writers.hpp"
 #include "support/plain_encoders.hpp"
 
 namespace harker {
 namespace {
 
-using hdf5::Handle;
+using namespace testing::nexus;
 
 constexpr std::size_t block_pixels = 4096;
 constexpr std::size_t plane_bytes = block_pixels / 8;
@@ -78,34 +77,6 @@ std::string encode_frame(const std::vector<Block>& background, std::vector<std::
              .substr(header_bytes);
 }
 
-Handle create(const Handle& file, const std::string& path, hid_t type, const std::vector<hsize_t>& shape,
-              hid_t layout) {
-  const Handle links(H5Pcreate(H5P_LINK_CREATE));
-  H5Pset_create_intermediate_group(links.id(), 1);
-  const Handle space(H5Screate_simple(static_cast<int>(shape.size()), shape.data(), nullptr));
-  return Handle(H5Dcreate2(file.id(), path.c_str(), type, space.id(), links.id(), layout, H5P_DEFAULT));
-}
-
-/// As in DECTRIS's early master files.
-void write_header(const Handle& file, const Sweep& sweep) {
-  const auto put = [&](const std::string& path, const std::vector<double>& values) {
-    H5Dwrite(create(file, "entry/" + path, H5T_NATIVE_DOUBLE, {values.size()}, H5P_DEFAULT).id(),
-             H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data());
-  };
-  const Detector& detector = sweep.detector;
-  put("instrument/beam/incident_wavelength", {sweep.wavelength});
-  for (const auto& [name, value] : {std::pair{"x_pixel_size", detector.panels[0].fast.norm() / 1000},
-                                    {"y_pixel_size", detector.panels[0].slow.norm() / 1000},
-                                    {"beam_center_x", detector.beam_px().x()},
-                                    {"beam_center_y", detector.beam_px().y()},
-                                    {"detector_distance", detector.distance_mm() / 1000},
-                                    {"sensor_thickness", detector.thickness_mm / 1000}})
-    put(std::string("instrument/detector/") + name, {value});
-  std::vector<double> angles(sweep.frame_count());
-  for (int i = 0; i < sweep.frame_count(); ++i) angles[i] = degrees(sweep.angle_at(i));
-  put("sample/goniometer/omega", angles);
-}
-
 }  // namespace
 
 void write_large_sweep(const std::filesystem::path& path, int frame_count) {
@@ -121,23 +92,18 @@ void write_large_sweep(const std::filesystem::path& path, int frame_count) {
   parallel_for(backgrounds.size(),
                [&](std::size_t i) { backgrounds[i] = shuffled_background(simulated, static_cast<int>(i)); });
 
-  const Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
-  write_header(file, sweep);
+  const Handle file = master(path, testing::plain_frame(sweep, 0), frame_count);
   const auto side = static_cast<hsize_t>(sweep.detector.size_px[0]);
-  const Handle layout(H5Pcreate(H5P_DATASET_CREATE));
-  const std::array<unsigned, 5> bitshuffle_with_lz4{0, 0, 2, 0, 2};
-  H5Pset_chunk(layout.id(), 3, std::array<hsize_t, 3>{1, side, side}.data());
-  H5Pset_filter(layout.id(), 32008, H5Z_FLAG_OPTIONAL, 5, bitshuffle_with_lz4.data());
-  const Handle data = create(file, "entry/data/data", H5T_NATIVE_UINT16,
-                             {static_cast<hsize_t>(frame_count), side, side}, layout.id());
+  const Handle data =
+      create(file, "entry/data/data", H5T_NATIVE_UINT16, {static_cast<hsize_t>(frame_count), side, side},
+             chunked({1, side, side}, 2, 2).id());
   std::mutex writing;
   parallel_for(frame_count, [&](std::size_t frame) {
     const std::string chunk =
         encode_frame(backgrounds[frame % backgrounds.size()],
                      simulated.diffracted_photons(static_cast<int>(frame)), side * side);
     const std::scoped_lock lock(writing);
-    H5Dwrite_chunk(data.id(), H5P_DEFAULT, 0, std::array<hsize_t, 3>{frame, 0, 0}.data(), chunk.size(),
-                   chunk.data());
+    write_chunk(data, {frame, 0, 0}, chunk);
   });
 }
 

@@ -29,7 +29,7 @@ bool is_anisotropic(const WilsonModel& wilson, double spread) {
 }  // namespace
 
 void add_note(Record& record, const Finding& note) {
-  record["notes"].push_back({{"code", note.code}, {"message", note.message}});
+  record["findings"].push_back({{"code", note.code}, {"level", "note"}, {"message", note.message}});
   record.say("{}", note.message);
 }
 
@@ -116,8 +116,7 @@ void record_open_groups(Record& record, const Dataset& data) {
 }
 
 void withdraw_open_groups(Record& record) {
-  if (!record.json().contains("notes")) return;
-  std::erase_if(record["notes"].get_ref<Json::array_t&>(),
+  std::erase_if(record["findings"].get_ref<Json::array_t&>(),
                 [](const Json& note) { return note["code"] == open_groups_code; });
 }
 

@@ -1,5 +1,6 @@
 #include "report/record.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace harker {
@@ -18,7 +19,7 @@ Record::Record(Console& console)
 }
 
 void Record::add(const Finding& finding) {
-  json_["findings"].push_back({{"code", finding.code}, {"message", finding.message}});
+  json_["findings"].push_back({{"code", finding.code}, {"level", "warning"}, {"message", finding.message}});
 }
 
 void Record::add(const Findings& findings) {
@@ -27,7 +28,8 @@ void Record::add(const Findings& findings) {
 
 void Record::finish(const std::string& failure) {
   if (failure.empty()) {
-    json_["verdict"] = json_["findings"].empty() ? "ok" : "warnings";
+    const auto warns = [](const Json& finding) { return finding["level"] == "warning"; };
+    json_["verdict"] = std::ranges::any_of(json_["findings"], warns) ? "warnings" : "ok";
   } else {
     json_["failure"] = failure;
   }

@@ -70,7 +70,8 @@ std::string closing_summary(const Json& report) {
                         blobs.size(), blobs[0]["volume"].get<double>(),
                         fmt::join(blobs[0]["xyz"].get<std::vector<double>>(), " "));
   for (const Json& finding : report["findings"])
-    text += fmt::format("{:<13}{}\n", "Warning", finding["message"].get<std::string>());
+    if (finding["level"] == "warning")
+      text += fmt::format("{:<13}{}\n", "Warning", finding["message"].get<std::string>());
   text += fmt::format("{:<13}{}", "Verdict", report["verdict"].get<std::string>());
   if (report.contains("failure")) text += ". " + report["failure"].get<std::string>();
   return text;

@@ -22,8 +22,10 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
 
 }  // namespace harker::testing
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 /// Declares a suite for TEST_P. Its tests are named Device/<Suite>.<Test>/host and /card.
 #define DEVICE_TEST_SUITE(Suite)                                             \
   using Suite = ::harker::testing::DeviceTest;                               \
   INSTANTIATE_TEST_SUITE_P(Device, Suite, ::testing::Values("host", "card"), \
                            [](const auto& choice) { return choice.param; })
+// NOLINTEND(bugprone-macro-parentheses)

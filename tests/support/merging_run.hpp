@@ -22,14 +22,14 @@ struct Merging {
     });
   }
 
-  [[nodiscard]] Codes codes_in(const char* list) const {
+  [[nodiscard]] Codes codes_of(const char* level) const {
     Codes codes;
-    for (const Json& entry : record.json().value(list, Json::array()))
-      codes.insert(entry["code"].get<std::string>());
+    for (const Json& entry : record.json()["findings"])
+      if (entry["level"] == level) codes.insert(entry["code"].get<std::string>());
     return codes;
   }
-  [[nodiscard]] Codes findings() const { return codes_in("findings"); }
-  [[nodiscard]] Codes notes() const { return codes_in("notes"); }
+  [[nodiscard]] Codes findings() const { return codes_of("warning"); }
+  [[nodiscard]] Codes notes() const { return codes_of("note"); }
 
   Options options;
   TemporaryFolder folder;

@@ -166,6 +166,21 @@ TEST_F(Nxmx, AnEarlyEigerFileHasNoAxesAndKeepsItsShuffledMaskElsewhere) {
   EXPECT_EQ(frames.mask.pixel_count(), 2);
 }
 
+TEST_F(Nxmx, AMaskInTilesThatOverhangItsEdgesMasksItsOwnPixels) {
+  std::vector<std::uint32_t> mask(width * height);
+  for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = i % 7 < 3 ? 4 : 1U << 31;
+  {
+    const Handle layout = chunked({16, 8}, 4, 0);
+    H5Pset_deflate(layout.id(), 4);
+    H5Dwrite(create(plain_master(1), detector + "pixel_mask", H5T_NATIVE_UINT32, {height, width}, layout.id())
+                 .id(),
+             H5T_NATIVE_UINT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, mask.data());
+  }
+  Pixels pixels(mask.size());
+  open().mask.apply(0, pixels.size(), pixels.data());
+  for (std::size_t i = 0; i < mask.size(); ++i) ASSERT_EQ(pixels[i], mask[i] == 4 ? -1 : 0) << i;
+}
+
 TEST_F(Nxmx, ModulesKeepTheirPlacesAndTheOneInTheBeamComesFirst) {
   write_data("stack.h5", 1);
   {
