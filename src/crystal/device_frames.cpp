@@ -12,7 +12,7 @@ namespace {
 // Enough to fill a card, and a share of the smallest one's memory.
 constexpr std::size_t decoded_bytes = std::size_t{320} << 20;
 constexpr std::size_t most_frames_in_batch = 32;
-constexpr std::size_t batches_in_group = 8;
+constexpr std::size_t batches_in_group = 16;
 
 std::size_t stride_of(std::size_t pixel_count) { return (pixel_count + decode_slack) / 32 * 32 + 32; }
 

@@ -23,11 +23,11 @@ struct Job {
   Bootstrap found;
 };
 
-/// Calls `work` with the job's reader, on a card if `pixels` pay for one.
+/// Calls `work` with the job's reader, on a card if this many frames pay for one.
 template <typename Work>
 auto read_frames(Run& run, const std::string& stage, const Job& job, double frames, const Work& work) {
-  constexpr double pixels_that_pay_for_opening = 2e10;
-  constexpr double pixels_that_pay = 2e8;
+  constexpr double pixels_that_pay_for_opening = 1e10;
+  constexpr double pixels_that_pay = 1e9;
   constexpr std::size_t bytes_for_boxes = std::size_t{1} << 30;
   const double pixels = frames * job.reader.size_px[0] * job.reader.size_px[1];
   const DeviceNeed need{pixels > (run.card ? pixels_that_pay : pixels_that_pay_for_opening),

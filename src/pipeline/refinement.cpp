@@ -36,14 +36,18 @@ RefineOptions options_for(const Options& options, const gemmi::Structure& model)
 }
 
 /// Only `--device cuda` chooses the card: most of a cycle goes to the restraints, which stay on the CPU.
-DeviceNeed need_of(const MergedData& data) {
+DeviceNeed need_of(const Run& run, const MergedData& data) {
+  // The restraints stay on the CPU, so a card gains too little to be worth opening.
+  constexpr double asymmetric_volume_that_pays = 2e5;
   // Two fits at once, each with four arrays on a grid of 2.7 points for each d_min, and a mask.
   constexpr double bytes_per_resolution_cell = 2 * 24 * 25;
   constexpr double mask_bytes_per_cubic_a = 2 * 10;
   constexpr std::size_t kernel_stacks = std::size_t{1} << 29;
   const double per_cubic_a =
       bytes_per_resolution_cell / std::pow(resolution_of(data), 3) + mask_bytes_per_cubic_a;
-  return {.pays = false, .bytes = kernel_stacks + static_cast<std::size_t>(per_cubic_a * data.cell.volume)};
+  return {
+      .pays = run.card && data.cell.volume / data.group->operations().order() > asymmetric_volume_that_pays,
+      .bytes = kernel_stacks + static_cast<std::size_t>(per_cubic_a * data.cell.volume)};
 }
 
 bool has_hashed_flags(const MergedData& data) {
@@ -128,7 +132,7 @@ gemmi::Structure bring_data_to_model(Run& run, Dataset& data, gemmi::Structure m
 Refinement refine_stage(Run& run, const MergedData& data, const gemmi::Structure& model, Origin origin) {
   const Record::Stage stage(run.record, "refine");
   RefineOptions options = options_for(run.options, model);
-  Refinement refinement = on_device(run, "refine", need_of(data), [&](Device* device) {
+  Refinement refinement = on_device(run, "refine", need_of(run, data), [&](Device* device) {
     options.device = device;
     return refine(model, data, options, stage.progress());
   });

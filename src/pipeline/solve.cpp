@@ -27,21 +27,22 @@ std::optional<ExistingFit> adopt_if_fits(Run& run, Dataset& data, const gemmi::S
 
 /// The grids grow with the reflections that a search uses and with their symmetry mates. No size is known yet
 /// at which a card pays.
-DeviceNeed need_of(const MergedData& data) {
+DeviceNeed need_of(const Run& run, const MergedData& data) {
+  // Of the asymmetric unit, in A^3. A kDa of protein takes about 2,400.
+  const double volume_that_pays = run.card ? 1e5 : 4e5;
   constexpr std::size_t most_used = 60000;
-
   constexpr std::size_t bytes_each = 512;
   constexpr std::size_t batch_bytes = std::size_t{1} << 30;
-
-  const std::size_t count = std::min(data.reflections.size(), most_used);
-  return {false, batch_bytes + bytes_each * count * data.group->operations().order()};
+  const int order = data.group->operations().order();
+  return {data.cell.volume / order > volume_that_pays,
+          batch_bytes + bytes_each * std::min(data.reflections.size(), most_used) * order};
 }
 
 Placement search_with(Run& run, const MergedData& data, const std::vector<const gemmi::SpaceGroup*>& groups,
                       const std::vector<ModelToPlace>& requests, PlacementOptions options) {
   if (!run.options.sequence.empty()) options.sequences = read_sequences(run.options.sequence);
   const Record::Stage stage(run.record, "place");
-  return on_device(run, "place", need_of(data), [&](Device* device) {
+  return on_device(run, "place", need_of(run, data), [&](Device* device) {
     options.device = device;
     return place_models(data, groups, requests, options, stage.progress());
   });

@@ -5,9 +5,6 @@
 namespace harker {
 namespace {
 
-/// Boxes are measured in as many launches as keep their workspace about this small.
-constexpr std::size_t workspace_bytes = std::size_t{512} << 20;
-
 /// Copies what a view's spans point to onto a device, and points them there. The copies last until `clear`.
 class Uploads {
  public:
@@ -86,24 +83,38 @@ class DeviceBoxWorker : public BoxWorker {
   }
 
  private:
+  /// A launch lasts as long as its largest box, so those that span many frames go first.
+  [[nodiscard]] std::vector<BoxTask> plan_tasks(std::span<const std::uint32_t> chosen) const {
+    constexpr int many_frames = 16;
+    const std::size_t most_bytes = std::min(device_.total_memory() / 16, std::size_t{2} << 30);
+    std::vector<BoxTask> tasks;
+    tasks.reserve(chosen.size());
+    std::size_t bytes = 0;
+    for (const bool long_ones : {true, false})
+      for (std::uint32_t i = 0; i < chosen.size(); ++i) {
+        const Shoebox& box = host_boxes_[chosen[i]];
+        if ((box.frames.size() >= many_frames) != long_ones) continue;
+        if (bytes >= most_bytes) bytes = 0;
+        tasks.push_back({chosen[i], i, static_cast<std::uint32_t>(bytes)});
+        bytes += BoxMeter::bytes_for(box);
+      }
+    return tasks;
+  }
+
   template <typename Result>
   std::vector<Result> measure_each(std::span<const std::uint32_t> chosen, std::span<const char> usable) {
     const DeviceArray<char> usable_frames(device_, usable);
     const DeviceArray<Result> results(device_, chosen.size());
     work_.usable_frames = usable_frames.data();
-    std::vector<BoxTask> tasks;
-    for (std::size_t first = 0; first < chosen.size(); first += tasks.size()) {
-      tasks.clear();
-      std::size_t bytes = 0;
-      for (std::size_t i = first; i < chosen.size() && bytes < workspace_bytes; ++i) {
-        tasks.push_back({chosen[i], static_cast<std::uint32_t>(bytes)});
-        bytes += BoxMeter::bytes_for(host_boxes_[chosen[i]]);
-      }
-      const DeviceArray<BoxTask> device_tasks(device_, tasks);
-      workspace_.resize(bytes);
-      work_.tasks = device_tasks.span();
+    const std::vector<BoxTask> tasks = plan_tasks(chosen);
+    const DeviceArray<BoxTask> device_tasks(device_, tasks);
+    // A launch ends where the offsets start again.
+    for (std::size_t first = 0, end = 0; first < tasks.size(); first = end) {
+      for (++end; end < tasks.size() && tasks[end].offset != 0;) ++end;
+      workspace_.resize(tasks[end - 1].offset + BoxMeter::bytes_for(host_boxes_[tasks[end - 1].box]));
+      work_.tasks = device_tasks.span().subspan(first, end - first);
       work_.workspace = workspace_.data();
-      measure_boxes(device_, work_, results.data() + first);
+      measure_boxes(device_, work_, results.data());
     }
     return results.download();
   }

@@ -73,7 +73,7 @@ struct MeasureBox {
     Result result;
     BoxMeter(work.grid.boxes[task.box], space)
         .measure(work.grid, work.model, work.usable_frames, fit, result);
-    team.once([&] { results[team.index()] = result; });
+    team.once([&] { results[task.result] = result; });
   }
 };
 

@@ -15,9 +15,10 @@ void search_columns(Device& device, const BoxSearch& search, const ReflectionMod
 /// What lies off a box's panel is invalid.
 void cut_boxes(Device& device, const BoxGrid& grid, const Optics& optics, const FrameBatch& frames);
 
-/// A box to measure, and where its workspace starts.
+/// A box to measure, where its result goes, and where its workspace starts.
 struct BoxTask {
   std::uint32_t box = 0;
+  std::uint32_t result = 0;
   std::uint32_t offset = 0;
 };
 

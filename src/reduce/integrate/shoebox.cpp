@@ -75,7 +75,17 @@ HARKER_HOST_DEVICE std::optional<Shoebox> ReflectionModel::box_for(int lattice, 
 }
 
 HARKER_HOST_DEVICE bool BoxSearch::is_known(const ReflectionKey& key) const {
-  return std::binary_search(known.data(), known.data() + known.size(), name_of(lattice, key));
+  // Not std::binary_search, which nvcc compiles wrongly; see docs/gpu.md.
+  const BoxName name = name_of(lattice, key);
+  std::size_t low = 0;
+  for (std::size_t high = known.size(); low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    if (known[middle] < name)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low < known.size() && known[low] == name;
 }
 
 }  // namespace harker
