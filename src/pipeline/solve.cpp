@@ -25,8 +25,7 @@ std::optional<ExistingFit> adopt_if_fits(Run& run, Dataset& data, const gemmi::S
   return fit;
 }
 
-/// The grids grow with the reflections that a search uses and with their symmetry mates. No size is known yet
-/// at which a card pays.
+/// The grids grow with the reflections that a search uses and with their symmetry mates.
 DeviceNeed need_of(const Run& run, const MergedData& data) {
   // Of the asymmetric unit, in A^3. A kDa of protein takes about 2,400.
   const double volume_that_pays = run.card ? 1e5 : 4e5;
