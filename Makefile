@@ -28,11 +28,10 @@ format:
 bench: build
 	$(ENV) python bench/side_by_side.py
 
-bundle:
-	$(ENV) cmake -S . -B build/bundle -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-	  -DCMAKE_CUDA_ARCHITECTURES="$(ARCHITECTURES)"
-	$(ENV) cmake --build build/bundle
-	tools/bundle build/bundle build/harker-bundle.tar.gz
+bundle: override CMAKE_OPTIONS += -DCMAKE_CUDA_ARCHITECTURES="$(ARCHITECTURES)"
+bundle: configure
+	$(ENV) cmake --build build
+	tools/bundle build build/harker-bundle.tar.gz
 
 clean:
 	rm -rf build

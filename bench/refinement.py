@@ -57,6 +57,9 @@ RECORDED = {
     "kcsa-3ifx": 0.3595,
     "myosin-4p7h": 0.289,
     "peptide-1byz": 0.252,
+    "fc-receptor-3ay4": 0.299,
+    "hmgd-dna-3nm9": 0.288,
+    "gb1-5bmg": 0.234,
 }
 LIGANDS = {"ptp1b-7mm1": "OTA", "crabp2-1cbs": "REA", "mdm2-4hg7": "NUT", "mpro-x0107": "LIG", "demo": "478"}
 BLOB_REACH = 2.5  # A, from the centre of the ligand's blob to one of its atoms
