@@ -23,15 +23,13 @@ struct Job {
   Bootstrap found;
 };
 
-/// Calls `work` with the job's reader, on a card if this many frames pay for one.
+/// Calls `work` with the job's reader, on a card if one was asked for.
 template <typename Work>
-auto read_frames(Run& run, const std::string& stage, const Job& job, double frames, const Work& work) {
-  constexpr double pixels_that_pay_for_opening = 1e10;
-  constexpr double pixels_that_pay = 1e9;
+auto read_frames(Run& run, const std::string& stage, const Job& job, const Work& work) {
   constexpr std::size_t bytes_for_boxes = std::size_t{1} << 30;
-  const double pixels = frames * job.reader.size_px[0] * job.reader.size_px[1];
-  const DeviceNeed need{pixels > (run.card ? pixels_that_pay : pixels_that_pay_for_opening),
-                        DeviceFrames::bytes_for(job.reader.size_px) + bytes_for_boxes};
+  // Never unasked, until a sweep of several blocks has been seen to agree on a card.
+  const DeviceNeed need{.pays = false,
+                        .bytes = DeviceFrames::bytes_for(job.reader.size_px) + bytes_for_boxes};
   return on_device(run, stage, need, [&](Device* device) {
     FrameReader reader = job.reader;
     reader.device = device;
@@ -104,7 +102,7 @@ std::vector<Job> index_sweeps(Run& run, std::span<FrameSet> sweeps) {
     Sweep& sweep = sweeps[i].sweep;
     if (sweep.step == 0) continue;
     if (!sweep.detector.counts_photons) sweep.detector = with_measured_noise(jobs[i].reader, sweep);
-    jobs[i].found = read_frames(run, "index", jobs[i], sweep.frame_count(),
+    jobs[i].found = read_frames(run, "index", jobs[i],
                                 [&](const FrameReader& reader) { return bootstrap(reader, sweep, given); });
     jobs[i].reader.mask.add(jobs[i].found.hot_pixels);
     jobs[i].reader.mask.add(jobs[i].found.shadows);
@@ -145,9 +143,9 @@ UnmergedData integrate_sweep(Run& run, Job& job) {
   // A little beyond a given limit, since the cell that will apply it is not known yet.
   const double d_min = std::max(Diffractometer(job.found.lattices.front().lattice.sweep).corner_resolution(),
                                 0.995 * run.options.resolution.value_or(0));
-  Integration integration = read_frames(
-      run, "integrate", job, job.frames->sweep.frame_count(),
-      [&](const FrameReader& reader) { return integrate(reader, job.found, d_min, stage.progress()); });
+  Integration integration = read_frames(run, "integrate", job, [&](const FrameReader& reader) {
+    return integrate(reader, job.found, d_min, stage.progress());
+  });
   job.record.integrated(integration, d_min);
   job.record.finished(integration.blocks[integration.blocks.size() / 2].lattice.sweep,
                       integration.unreadable_frames);
