@@ -7,6 +7,11 @@
 
 namespace harker {
 
+/// Complex numbers on the complex side of a real DeviceFft of this size.
+constexpr std::size_t coefficient_count(const std::array<int, 3>& size) {
+  return std::size_t{1} * (size[0] / 2 + 1) * size[1] * size[2];
+}
+
 /// A plan for a batch of Fourier transforms in a device's memory: cuFFT's on a card, where that library is
 /// loaded on first use, and FFTW's on the host executor. Plans are slow to make, so keep them.
 ///

@@ -28,11 +28,6 @@ bool is_anisotropic(const WilsonModel& wilson, double spread) {
 
 }  // namespace
 
-void add_note(Record& record, const Finding& note) {
-  record["findings"].push_back({{"code", note.code}, {"level", "note"}, {"message", note.message}});
-  record.say("{}", note.message);
-}
-
 void record_twinning(Record& record, const TwinAnalysis& twinning) {
   record["intensities"]["mean_l"] = rounded(twinning.mean_l);
   if (!twinning.twinned) return;
@@ -108,8 +103,7 @@ void record_open_groups(Record& record, const Dataset& data) {
   if (!unsettled.empty())
     reasons.push_back(fmt::format("the axial reflections do not rule out {}", fmt::join(unsettled, ", ")));
   if (reasons.empty()) return;
-  add_note(
-      record,
+  record.note(
       {open_groups_code,
        fmt::format("The space group is taken as {}, but {}. A --model decides; for other phasing, try each.",
                    data.merged.group->xhm(), fmt::join(reasons, ", and "))});
@@ -129,9 +123,9 @@ std::optional<double> record_anomalous_signal(Record& record, const MergingStati
           ? fmt::format("It may be enough for phasing: look for the scatterers with data to {:.1f} A.",
                         *signal->d_phasing)
           : "That is weak for phasing, but the anomalous map of a refined model may show the heavier atoms.";
-  add_note(record, {"anomalous_signal",
-                    fmt::format("Anomalous signal{} reaches {:.2f} A (CCanom {:.2f} in the inner shell). {}",
-                                where, signal->d_min, statistics.shells.front().cc_anomalous, advice)});
+  record.note({"anomalous_signal",
+               fmt::format("Anomalous signal{} reaches {:.2f} A (CCanom {:.2f} in the inner shell). {}",
+                           where, signal->d_min, statistics.shells.front().cc_anomalous, advice)});
   return signal->d_min;
 }
 

@@ -10,9 +10,6 @@ namespace harker {
 
 // What merged intensities say about their crystal, with advice.
 
-/// Says something that is worth knowing and is no fault. Unlike a finding, it leaves the verdict as it is.
-void add_note(Record& record, const Finding& note);
-
 void record_twinning(Record& record, const TwinAnalysis& twinning);
 void record_translation(Record& record, const PseudoTranslation& translation);
 void record_falloff(Record& record, const WilsonModel& wilson, const Dataset& data);

@@ -103,8 +103,7 @@ void add_wavelengths(Run& run, Dataset& data, const std::vector<MergedData>& apa
   const Json entry = merge["wavelengths"][best - data.by_wavelength.begin()];
   merge["wavelength"] = entry["wavelength"];
   if (entry.contains("isa")) merge["isa"] = entry["isa"];
-  add_note(
-      run.record,
+  run.record.note(
       {"merged_apart",
        fmt::format("The {} wavelengths were scaled together and merged apart, each to a file such as {}.mtz. "
                    "merged.mtz repeats that one, which has the most strong reflections.",

@@ -10,6 +10,10 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+Json entry_for(const Finding& finding, const char* level) {
+  return {{"code", finding.code}, {"level", level}, {"message", finding.message}};
+}
+
 }  // namespace
 
 Record::Record(Console& console)
@@ -18,8 +22,11 @@ Record::Record(Console& console)
   detail("Harker {}", HARKER_VERSION);
 }
 
-void Record::add(const Finding& finding) {
-  json_["findings"].push_back({{"code", finding.code}, {"level", "warning"}, {"message", finding.message}});
+void Record::add(const Finding& finding) { json_["findings"].push_back(entry_for(finding, "warning")); }
+
+void Record::note(const Finding& finding) {
+  json_["findings"].push_back(entry_for(finding, "note"));
+  say("{}", finding.message);
 }
 
 void Record::add(const Findings& findings) {

@@ -40,6 +40,8 @@ class Record {
 
   void add(const Finding& finding);
   void add(const Findings& findings);
+  /// A finding that is worth knowing and no fault: it is said at once, and leaves the verdict alone.
+  void note(const Finding& finding);
 
   /// Sets the verdict and the total time. `failure` is empty if the run reached its end.
   void finish(const std::string& failure);

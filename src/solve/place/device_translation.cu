@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "compute/device_fft.hpp"
+#include "compute/fft.hpp"
 #include "solve/place/one_lane.hpp"
 
 namespace harker::place::device {
@@ -18,13 +19,6 @@ struct LookUp {
     values[i] = {value.re, value.im};
   }
 };
-
-constexpr std::size_t coefficient_count(const GridSize& size) {
-  return std::size_t{1} * (size[0] / 2 + 1) * size[1] * size[2];
-}
-constexpr std::size_t point_count(const GridSize& size) {
-  return std::size_t{1} * size[0] * size[1] * size[2];
-}
 
 /// An item for each orientation, term and reflection.
 struct AddWaves {

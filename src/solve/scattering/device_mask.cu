@@ -96,7 +96,7 @@ DeviceMask::DeviceMask(Device& device, const MaskGrid& grid, std::span<const Mas
       bits_(device, grid.word_count()),
       closed_(device, grid.word_count()),
       blocks_(device, point_count(grid.block_size())),
-      spectrum_(device, DeviceSpectrum::wave_count(grid.block_size())),
+      spectrum_(device, coefficient_count(grid.block_size())),
       forward_(device, DeviceFft::Kind::RealToComplex, grid.block_size()) {}
 
 std::vector<Complex> DeviceMask::structure_factors(std::span<const Ball> balls) {

@@ -29,10 +29,6 @@ struct DeviceSpectrum {
   Wave* waves;
   GridSize size;
 
-  static std::size_t wave_count(const GridSize& size) {
-    return std::size_t{1} * (size[0] / 2 + 1) * size[1] * size[2];
-  }
-
   [[nodiscard]] HARKER_HOST_DEVICE Wave coefficient(const std::array<int, 3>& hkl) const {
     return hkl[0] < 0 ? stored(-hkl[0], -hkl[1], -hkl[2]) : stored(hkl[0], hkl[1], hkl[2]).conjugate();
   }

@@ -152,7 +152,7 @@ class DeviceTransform : public CloudTransform {
         slopes_(device),
         sums_(device, point_count(size)),
         values_(device, point_count(size)),
-        spectrum_(device, DeviceSpectrum::wave_count(size)),
+        spectrum_(device, coefficient_count(size)),
         forward_(device, DeviceFft::Kind::RealToComplex, size),
         backward_(device, DeviceFft::Kind::ComplexToReal, size) {}
 
